@@ -203,6 +203,8 @@ func (l *lookup) reverse(name string) {
 	}
 	if target == "" {
 		l.reply.Rcode = dns.RcodeServerFailure
+		// Only under arpa. does Consul try its empty list of recursors.
+		l.reply.RecursionAvailable = dns.IsSubDomain("arpa.", name)
 		return
 	}
 	l.reply.Authoritative = true

@@ -1,0 +1,29 @@
+package rig
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// request treats any status but 200 as an error. It uses no proxy and keeps no
+// connection, which would show up in a test that counts them.
+func request(method, url string, header http.Header, body []byte) error {
+	req, err := http.NewRequest(method, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header = header
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s %s: %s: %s", method, url, resp.Status, text)
+	}
+	return err
+}
