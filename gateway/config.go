@@ -1,0 +1,78 @@
+package gateway
+
+import "time"
+
+// Config is everything a gateway can be told. The key tags are the names used
+// in configuration files; docs/configuration.md describes each. Start from
+// [DefaultConfig]: a zero duration or size means zero, not "the default".
+type Config struct {
+	Listen        []string      `key:"listen"`
+	Admin         string        `key:"admin"`
+	Allow         []string      `key:"allow"`
+	Drain         time.Duration `key:"drain"`
+	Clusters      []Cluster     `key:"clusters"`
+	Cache         Cache         `key:"cache"`
+	UDP           UDP           `key:"udp"`
+	ProxyProtocol ProxyProtocol `key:"proxy_protocol"`
+	Limits        Limits        `key:"limits"`
+	Log           Log           `key:"log"`
+}
+
+// Cluster is one set of DNS servers and the zones under which clients reach
+// it. Fields left empty take their defaults.
+type Cluster struct {
+	Name       string   `key:"name"`
+	Type       string   `key:"type"`
+	Zones      []string `key:"zones"`
+	Domain     string   `key:"domain"`
+	Upstreams  []string `key:"upstreams"`
+	Transport  string   `key:"transport"`
+	Policy     string   `key:"policy"`
+	ShortNames bool     `key:"short_names"`
+	Reverse    []string `key:"reverse"`
+}
+
+// Cache says how long answers are kept, and in how much memory.
+type Cache struct {
+	MaxBytes int64         `key:"max_bytes,bytes"`
+	Hold     time.Duration `key:"hold"`
+	Stale    time.Duration `key:"stale"`
+	MinTTL   time.Duration `key:"min_ttl"`
+}
+
+// UDP says how replies are fitted into datagrams.
+type UDP struct {
+	MaxSize  int    `key:"max_size"`
+	Overflow string `key:"overflow"`
+}
+
+// ProxyProtocol names the senders whose PROXY v2 headers are believed.
+type ProxyProtocol struct {
+	From []string `key:"from"`
+}
+
+// Limits bounds the work that clients can cause.
+type Limits struct {
+	TCPConnections int `key:"tcp_connections"`
+	PendingQueries int `key:"pending_queries"`
+}
+
+// Log says what is logged, and how.
+type Log struct {
+	Level  string `key:"level"`
+	Format string `key:"format"`
+}
+
+// DefaultConfig returns every default. It has no clusters, so it is not valid
+// until one is added.
+func DefaultConfig() Config {
+	return Config{
+		Listen: []string{":8053"},
+		Admin:  "127.0.0.1:8153",
+		Drain:  5 * time.Second,
+		Cache:  Cache{MaxBytes: 64 << 20, Hold: time.Second, Stale: time.Hour},
+		UDP:    UDP{MaxSize: 1232, Overflow: "truncate"},
+		Limits: Limits{TCPConnections: 10000, PendingQueries: 10000},
+		Log:    Log{Level: "info", Format: "text"},
+	}
+}
