@@ -1,0 +1,80 @@
+// Package configfile builds a [gateway.Config] from a YAML, JSON or TOML file,
+// ZONEFERRY_* variables and flags. Of this module it imports only gateway.
+//
+// Viper layers the three sources, but its Unmarshal is not used: that takes 5
+// for five nanoseconds, wraps numbers that overflow and misses unknown keys
+// with empty values. The decoder here follows the `key` tags of gateway.Config,
+// so a tagged field is all that a new key and its variable need.
+package configfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+
+	"github.com/zoneferry/zoneferry/gateway"
+)
+
+// maxFileSize is far above any real configuration. It stops a wrong path, such
+// as that of a log or a device, from filling memory.
+const maxFileSize = 4 << 20
+
+// Read returns the content of a configuration file.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than 4 MiB; check that it is the configuration file", path)
+	}
+	return data, nil
+}
+
+// Parse returns the normalized configuration that data describes, overridden by
+// the environment and then by flags. The extension of name gives the format.
+// The error has one line for each problem, of the form "key: cause; remedy".
+func Parse(name string, data []byte, flags Flags) (gateway.Config, error) {
+	d := &decoder{layers: newLayers(flags, nil)}
+	document, err := readDocument(name, data, &d.report)
+	if err != nil {
+		return gateway.Config{}, err
+	}
+	return d.build(document)
+}
+
+// WithoutFile is like [Parse], for the one Consul cluster that flags and the
+// environment can describe alone.
+func WithoutFile(flags Flags) (gateway.Config, error) {
+	d := &decoder{layers: newLayers(flags, clusterFlags())}
+	return d.build(map[string]any{"clusters": []any{map[string]any{
+		"name":      "default",
+		"zones":     "consul,consul.local",
+		"upstreams": "127.0.0.1:8600",
+	}}})
+}
+
+func (d *decoder) build(document map[string]any) (gateway.Config, error) {
+	cfg := gateway.DefaultConfig()
+	d.section("", document, reflect.ValueOf(&cfg).Elem())
+	cfg, err := cfg.Normalize()
+	d.merge(err)
+	if len(d.problems) == 0 {
+		return cfg, nil
+	}
+	lines := make([]error, len(d.problems))
+	for i, p := range d.problems {
+		if origin := d.layers.origin(p.key); origin != "" {
+			p.text += " (set by " + origin + ")"
+		}
+		lines[i] = fmt.Errorf("%s: %s", p.key, p.text)
+	}
+	return gateway.Config{}, errors.Join(lines...)
+}

@@ -1,0 +1,73 @@
+package configfile
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+type problem struct{ key, text string }
+
+// report collects the problems of one configuration.
+type report struct {
+	problems []problem
+	// unread holds the keys whose values did not reach the Config. What
+	// validation says about those would only repeat the first problem.
+	unread map[string]bool
+}
+
+func (r *report) add(key, format string, args ...any) {
+	r.problems = append(r.problems, problem{key, fmt.Sprintf(format, args...)})
+}
+
+// reject reports a value that could not be read.
+func (r *report) reject(key string, err error) {
+	r.add(key, "%v", err)
+	r.markUnread(key)
+}
+
+func (r *report) markUnread(key string) {
+	if r.unread == nil {
+		r.unread = map[string]bool{}
+	}
+	r.unread[key] = true
+}
+
+// merge adds the problems that gateway.Config.Normalize found.
+func (r *report) merge(err error) {
+	if err == nil {
+		return
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		key, text, _ := strings.Cut(line, ": ")
+		if !nearest(r.unread, key) {
+			r.add(key, "%s", text)
+		}
+	}
+}
+
+// nearest returns what m holds for key, or else for the closest key above it.
+func nearest[V any](m map[string]V, key string) V {
+	for {
+		value, found := m[key]
+		end := strings.LastIndexAny(key, ".[")
+		if found || end < 0 {
+			return value
+		}
+		key = key[:end]
+	}
+}
+
+// childKey quotes a name that would be invisible or would break the line.
+func childKey(parent, name string) string {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		name = strconv.Quote(name)
+	}
+	if parent == "" {
+		return name
+	}
+	return parent + "." + name
+}
+
+func itemKey(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i) }

@@ -1,0 +1,90 @@
+package configfile
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/zoneferry/zoneferry/gateway"
+)
+
+// suggest returns the remedy for an unknown key among fields, and the field
+// that was probably meant, if there is one.
+func suggest(name string, fields []field) (remedy, meant string) {
+	// More than one edit in three letters is another word, not a slip.
+	best := max(1, len(name)/3) + 1
+	for _, f := range fields {
+		if rest, dotted := strings.CutPrefix(name, f.name+"."); dotted && f.typ.Kind() == reflect.Struct {
+			return fmt.Sprintf("nest it, with %q below %q", rest, f.name), ""
+		}
+		if len(name) >= len(f.name)+best {
+			continue
+		}
+		if distance := editDistance(name, f.name); distance < best {
+			best, meant = distance, f.name
+		}
+	}
+	if meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant), meant
+	}
+	if home := locate(name, "", reflect.TypeFor[gateway.Config]()); home != "" {
+		return "move it to " + home, ""
+	}
+	return "remove it, or use one of " + fieldNames(fields), ""
+}
+
+// locate finds where a key belongs, for one that is indented wrongly or, in
+// TOML, written below the wrong table.
+func locate(name, parent string, t reflect.Type) string {
+	if t.Kind() == reflect.Slice {
+		t, parent = t.Elem(), parent+"[]"
+	}
+	if t.Kind() != reflect.Struct {
+		return ""
+	}
+	fields := fieldsOf(t)
+	if slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) {
+		if parent == "" {
+			return "the top level"
+		}
+		return childKey(parent, name)
+	}
+	for _, f := range fields {
+		if home := locate(name, childKey(parent, f.name), f.typ); home != "" {
+			return home
+		}
+	}
+	return ""
+}
+
+func fieldNames(fields []field) string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return strings.Join(names, ", ")
+}
+
+// editDistance counts insertions, deletions, changes and swaps of neighbours.
+func editDistance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			if i == 0 || j == 0 {
+				d[i][j] = i + j
+				continue
+			}
+			change := d[i-1][j-1]
+			if a[i-1] != b[j-1] {
+				change++
+			}
+			d[i][j] = min(change, d[i-1][j]+1, d[i][j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}
