@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zoneferry/zoneferry/gateway"
+)
+
+func newCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Validate a configuration without using the network",
+		Long: `Check reads the same file, flags and ZONEFERRY_* variables as serve. It prints
+what would be served, or else every problem, each with its key and a remedy.`,
+		Example: "  zoneferry check --config zoneferry.yaml",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageErrorf("check takes no arguments; to check a file, use --config %s", args[0])
+			}
+			return nil
+		},
+	}
+	source := addConfigFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := source.load()
+		if err != nil {
+			return err
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), summarize(cfg))
+		return err
+	}
+	return cmd
+}
+
+// summarize shows how a configuration was understood, with defaults filled in.
+func summarize(cfg gateway.Config) string {
+	var b strings.Builder
+	row := func(label string, values ...string) {
+		if text := strings.Join(values, ", "); text != "" {
+			fmt.Fprintf(&b, "%-12s %s\n", label, text)
+		}
+	}
+	b.WriteString("The configuration is valid.\n")
+	row("listen", cfg.Listen...)
+	row("admin", cmp.Or(cfg.Admin, "off"))
+	row("allow", cfg.Allow...)
+	row("proxy from", cfg.ProxyProtocol.From...)
+	for _, c := range cfg.Clusters {
+		traits := fmt.Sprintf("type %s, transport %s, policy %s", c.Type, c.Transport, c.Policy)
+		if c.ShortNames {
+			traits += ", short names"
+		}
+		row("cluster", fmt.Sprintf("%s (%s)", c.Name, traits))
+		row("  zones", c.Zones...)
+		row("  domain", c.Domain)
+		row("  upstreams", c.Upstreams...)
+		row("  reverse", c.Reverse...)
+	}
+	return b.String()
+}
