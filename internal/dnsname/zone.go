@@ -42,10 +42,10 @@ func ParseZone(s string) (string, error) {
 }
 
 func checkLabel(label string) error {
-	switch {
-	case label == "":
+	switch label {
+	case "":
 		return errors.New("has an empty label; remove the extra dot")
-	case label == "*":
+	case "*":
 		return errors.New("has a wildcard; remove it, since a zone covers every name below it")
 	}
 	for _, r := range label {
