@@ -1,0 +1,104 @@
+// Package report holds what a gateway says about itself. The JSON names are
+// public: /status and /explain serve them. It imports nothing of ours.
+package report
+
+// The states of an upstream or a cluster.
+const (
+	Up       = "up"
+	Down     = "down"
+	Denied   = "denied"
+	Degraded = "degraded" // a cluster that answers, though not by every upstream
+)
+
+// Status is one gateway at one moment.
+type Status struct {
+	Ready         bool     `json:"ready"`
+	Draining      bool     `json:"draining"`
+	UptimeSeconds float64  `json:"uptime_seconds"`
+	Listen        []string `json:"listen"`
+	Admin         string   `json:"admin"`
+	Resolver
+	TCP    TCP    `json:"tcp"`
+	Reload Reload `json:"reload"`
+}
+
+// Resolver is the part of [Status] that concerns answering.
+type Resolver struct {
+	Zones    []Zone    `json:"zones"`
+	Clusters []Cluster `json:"clusters"`
+	Cache    Cache     `json:"cache"`
+	Queries  Queries   `json:"queries"`
+}
+
+// Zone is one suffix that the gateway answers for.
+type Zone struct {
+	Name   string `json:"name"`
+	Kind   string `json:"kind"`
+	Source string `json:"source"`
+}
+
+// Cluster is one configured cluster.
+type Cluster struct {
+	Name      string     `json:"name"`
+	Type      string     `json:"type"`
+	Domain    string     `json:"domain"`
+	State     string     `json:"state"`
+	Upstreams []Upstream `json:"upstreams"`
+	Hedges    uint64     `json:"hedges"`
+}
+
+// Upstream is one transport to one address.
+type Upstream struct {
+	Address    string  `json:"address"`
+	Transport  string  `json:"transport"`
+	State      string  `json:"state"`
+	Problem    string  `json:"problem,omitempty"`
+	RTTSeconds float64 `json:"rtt_seconds"`
+	Attempts   uint64  `json:"attempts"`
+	Failures   uint64  `json:"failures"`
+}
+
+// Cache is how full the cache is.
+type Cache struct {
+	Entries   int   `json:"entries"`
+	Bytes     int64 `json:"bytes"`
+	MaxBytes  int64 `json:"max_bytes"`
+	Evictions int64 `json:"evictions"`
+}
+
+// Queries counts what became of queries since the start.
+type Queries struct {
+	Total     uint64 `json:"total"`
+	Hits      uint64 `json:"hits"`
+	Misses    uint64 `json:"misses"`
+	Stale     uint64 `json:"stale"`
+	Partial   uint64 `json:"partial"`
+	Truncated uint64 `json:"truncated"`
+	Shed      uint64 `json:"shed"`
+	Loops     uint64 `json:"loops"`
+	Panics    uint64 `json:"panics"`
+	Pending   int    `json:"pending"`
+
+	// ByZone is for the metrics, and would swamp the JSON.
+	ByZone []Count `json:"-"`
+}
+
+// Count is the replies of one kind.
+type Count struct {
+	Zone, Transport, Rcode string
+	N                      uint64
+}
+
+// TCP describes the clients' connections.
+type TCP struct {
+	Connections int    `json:"connections"`
+	Evicted     uint64 `json:"evicted"`
+}
+
+// Reload describes the reloads since the start.
+type Reload struct {
+	Applied      uint64   `json:"applied"`
+	Failed       uint64   `json:"failed"`
+	Error        string   `json:"error,omitempty"`         // why the last one failed
+	NeedsRestart []string `json:"needs_restart,omitempty"` // keys whose new values are not in force
+}

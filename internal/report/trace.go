@@ -1,0 +1,52 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// The kinds of [Step].
+const (
+	StepRoute   = "route"
+	StepRename  = "rename"
+	StepCache   = "cache"
+	StepAttempt = "attempt"
+)
+
+// Step is one thing that happened to a query.
+type Step struct {
+	AtSeconds float64 `json:"at_seconds"`
+	Kind      string  `json:"kind"`
+	Text      string  `json:"text"`
+}
+
+// Trace collects the steps of one query, from any goroutine. A nil Trace
+// collects nothing, but a caller on a hot path should check first: building
+// the arguments allocates.
+type Trace struct {
+	started time.Time
+	mu      sync.Mutex
+	steps   []Step
+}
+
+// NewTrace starts the clock.
+func NewTrace() *Trace { return &Trace{started: time.Now()} }
+
+// Add records a step.
+func (t *Trace) Add(kind, format string, args ...any) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.steps = append(t.steps, Step{time.Since(t.started).Seconds(), kind, fmt.Sprintf(format, args...)})
+}
+
+// Steps returns the steps so far.
+func (t *Trace) Steps() []Step {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.steps)
+}
