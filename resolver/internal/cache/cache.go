@@ -1,0 +1,143 @@
+// Package cache keeps packed answers within a bound in bytes. It decides what
+// to evict, never what is fresh enough to serve. It may import wire and lease.
+package cache
+
+import (
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+const shardBits = 6
+
+// Cache is a sharded LRU with a lock-free index in front.
+//
+// An LRU's Get takes an exclusive lock, and real traffic asks for a few names
+// most of the time, so sharding alone would leave readers queueing on those.
+// A hit therefore only reads the index and, once, marks the entry as used.
+// Eviction turns that mark into a move to the front.
+type Cache struct {
+	// index holds pointers to entries that are in the shards. A slot belongs
+	// to one shard, and is written under that shard's lock.
+	index  []atomic.Pointer[Entry]
+	shift  int
+	shards [1 << shardBits]shard
+
+	limit, bytes, evictions atomic.Int64
+}
+
+type shard struct {
+	mu  sync.Mutex
+	lru *simplelru.LRU[uint64, *Entry]
+	_   [48]byte // a cache line to itself
+}
+
+// New returns a cache that holds at most limit bytes.
+func New(limit int64) *Cache {
+	// About one slot for each entry that fits, in at most 32 MiB.
+	indexBits := min(max(bits.Len64(uint64(limit)/512), shardBits), 22)
+	c := &Cache{index: make([]atomic.Pointer[Entry], 1<<indexBits), shift: 64 - indexBits}
+	c.limit.Store(limit)
+	for i := range c.shards {
+		c.shards[i].lru, _ = simplelru.NewLRU[uint64, *Entry](math.MaxInt, nil) // fails only for a size below 1
+	}
+	return c
+}
+
+func (c *Cache) slot(hash uint64) *atomic.Pointer[Entry] { return &c.index[hash>>c.shift] }
+
+func shardOf(hash uint64) int { return int(hash >> (64 - shardBits)) }
+
+// Get returns the entry for key, fresh or not, or nil.
+func (c *Cache) Get(key *Key) *Entry {
+	e := c.slot(key.Hash).Load()
+	if e == nil || !e.matches(key) {
+		if e = c.find(key); e == nil {
+			return nil
+		}
+	}
+	if !e.used.Load() {
+		e.used.Store(true)
+	}
+	return e
+}
+
+func (c *Cache) find(key *Key) *Entry {
+	s := &c.shards[shardOf(key.Hash)]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, ok := s.lru.Peek(key.Hash)
+	if !ok || !e.matches(key) {
+		return nil
+	}
+	c.slot(key.Hash).Store(e)
+	return e
+}
+
+// Put stores e, in place of any entry with the same hash.
+func (c *Cache) Put(hash uint64, e *Entry) {
+	s := &c.shards[shardOf(hash)]
+	s.mu.Lock()
+	if old, ok := s.lru.Peek(hash); ok {
+		e.used.Store(old.used.Load())
+		c.remove(s, hash, old)
+	}
+	if e.cost() <= c.limit.Load() {
+		s.lru.Add(hash, e)
+		c.slot(hash).Store(e)
+		c.bytes.Add(e.cost())
+	}
+	s.mu.Unlock()
+	c.shrink(shardOf(hash) + 1)
+}
+
+// Resize sets a new limit, and evicts down to it.
+func (c *Cache) Resize(limit int64) {
+	c.limit.Store(limit)
+	c.shrink(0)
+}
+
+// shrink takes the shards in turn, so that the bound holds for the whole cache
+// and one entry may be larger than a shard's share.
+func (c *Cache) shrink(next int) {
+	for ; c.bytes.Load() > c.limit.Load(); next++ {
+		s := &c.shards[next%len(c.shards)]
+		s.mu.Lock()
+		c.evictOne(s)
+		s.mu.Unlock()
+	}
+}
+
+// evictOne drops the oldest entry that was not used since it was last looked
+// at here. It gives up after a few, to keep the lock short.
+func (c *Cache) evictOne(s *shard) {
+	for range min(s.lru.Len(), 16) {
+		hash, e, _ := s.lru.GetOldest()
+		if !e.used.Swap(false) {
+			c.remove(s, hash, e)
+			c.evictions.Add(1)
+			return
+		}
+		s.lru.Get(hash)
+	}
+}
+
+func (c *Cache) remove(s *shard, hash uint64, e *Entry) {
+	s.lru.Remove(hash)
+	c.slot(hash).CompareAndSwap(e, nil)
+	c.bytes.Add(-e.cost())
+}
+
+// Usage returns the entries and bytes held, and the evictions so far.
+func (c *Cache) Usage() (entries int, bytes, evictions int64) {
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.Lock()
+		entries += s.lru.Len()
+		s.mu.Unlock()
+	}
+	return entries, c.bytes.Load(), c.evictions.Load()
+}

@@ -1,0 +1,65 @@
+package cache
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// Key names one question on one route. A changed route gets a new number,
+// which puts its old entries out of reach without touching them.
+type Key struct {
+	Name  []byte // wire form, lower case
+	Hash  uint64
+	Route uint32
+	Type  uint16
+}
+
+// NewKey hashes a question. The seed is random, so that clients cannot aim
+// names at one slot.
+func NewKey(seed maphash.Seed, route uint32, qtype uint16, name []byte) Key {
+	const golden = 0x9E3779B97F4A7C15
+	hash := maphash.Bytes(seed, name) ^ (uint64(route)<<16|uint64(qtype))*golden
+	return Key{Name: name, Hash: hash, Route: route, Type: qtype}
+}
+
+// Entry is a packed answer and the terms on which it is kept. Its exported
+// fields do not change once it is in a cache.
+type Entry struct {
+	wire.Answer
+	Stamps           []lease.Stamp
+	Fetched, Expires time.Duration // on the owner's clock
+	Route            uint32
+	Type             uint16
+	Stale            bool // built from data that was itself stale
+
+	used atomic.Bool
+}
+
+// Fresh reports whether the entry may be served without asking again.
+func (e *Entry) Fresh(now time.Duration) bool {
+	for _, stamp := range e.Stamps {
+		if !stamp.Current() {
+			return false
+		}
+	}
+	return now < e.Expires
+}
+
+// Age returns the whole seconds since the entry was fetched.
+func (e *Entry) Age(now time.Duration) uint32 { return uint32(max(now-e.Fetched, 0) / time.Second) }
+
+func (e *Entry) matches(key *Key) bool {
+	return e.Route == key.Route && e.Type == key.Type && e.Name() == string(key.Name)
+}
+
+// cost is the heap that the entry keeps alive.
+func (e *Entry) cost() int64 {
+	// The Entry, the LRU's list element and a slot in its map.
+	const overhead = 112 + 80 + 32
+	const stamp = 16
+	return int64(overhead + e.Size() + stamp*len(e.Stamps))
+}
