@@ -1,0 +1,85 @@
+package upstream
+
+import (
+	"errors"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+// downExchanges questions still go out while every path is down, in case the
+// probe is wrong. The rest fail at once instead of piling up.
+const downExchanges = 8
+
+// Errors of [Pool.Exchange], besides an [RcodeError].
+var (
+	ErrNoServers = errors.New("no upstream address is known")
+	ErrDown      = errors.New("all upstreams are down")
+	ErrBusy      = errors.New("too many queries are waiting for the upstreams")
+	ErrSilent    = errors.New("no upstream replied in time")
+)
+
+// Reply is a NOERROR or NXDOMAIN answer, and how far to trust it.
+type Reply struct {
+	Msg     *dns.Msg
+	Partial bool // it came over UDP, and records may be missing
+	Capped  bool // it fills a TCP message, and records may be missing
+	Denied  bool // its server seems to be denied by ACLs
+}
+
+// Exchange asks until a server answers or the deadline passes. It tells trace,
+// which may be nil, of each attempt.
+func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Reply, error) {
+	packet, err := q.pack()
+	if err != nil {
+		return Reply{}, err
+	}
+	if err := p.enter(deadline); err != nil {
+		return Reply{}, err
+	}
+	defer func() { <-p.slots }()
+	servers := *p.servers.Load()
+	if len(servers) == 0 {
+		return Reply{}, ErrNoServers
+	}
+	paths := p.order(servers)
+	if len(paths) == 0 { // the last server that passed was denied meanwhile
+		paths = p.order(servers)
+	}
+	h := hedge{
+		pool: p, question: q, packet: packet, trace: trace,
+		paths: paths[:min(len(paths), maxPaths)], started: time.Now(), deadline: deadline,
+	}
+	return h.run()
+}
+
+// enter waits for a server to be known, and then for a slot.
+func (p *Pool) enter(deadline time.Time) error {
+	if len(*p.servers.Load()) == 0 {
+		select {
+		case <-p.populated:
+		case <-time.After(min(time.Until(deadline), startupWait-time.Since(p.born))):
+		}
+	} else if len(p.slots) >= downExchanges && p.Down() {
+		return ErrDown
+	}
+	select {
+	case p.slots <- struct{}{}:
+		return nil
+	default:
+	}
+	timeout := time.NewTimer(time.Until(deadline))
+	defer timeout.Stop()
+	select {
+	case p.slots <- struct{}{}:
+		// Started with no time left, it would only cast doubt on a good server.
+		if time.Until(deadline) > minHedgeDelay {
+			return nil
+		}
+		<-p.slots
+	case <-timeout.C:
+	}
+	return ErrBusy
+}

@@ -1,0 +1,258 @@
+package upstream
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+const (
+	// minHedgeDelay is far above a LAN's round trip and Consul's usual work,
+	// and far below what a person notices.
+	minHedgeDelay = 25 * time.Millisecond
+	maxHedgeDelay = 400 * time.Millisecond
+	// partialWait is how long a reply that may be partial waits for TCP.
+	partialWait = 120 * time.Millisecond
+	// linger lets a losing attempt finish, which saves its connection and
+	// measures its server.
+	linger = 250 * time.Millisecond
+	// verdictWait is how long an NXDOMAIN waits for its server's first probe.
+	verdictWait = 100 * time.Millisecond
+
+	maxPaths = 8 // tried for one question
+	maxSends = 3 // on one path (RFC 9520 3.1)
+)
+
+var (
+	errDenied    = errors.New("NXDOMAIN from an upstream that ACLs deny")
+	errTruncated = errors.New("the reply needs TCP")
+)
+
+// hedge is one question's race between paths.
+type hedge struct {
+	pool              *Pool
+	question          Question
+	packet            []byte
+	trace             *report.Trace
+	started, deadline time.Time
+
+	paths   []*path
+	sends   [maxPaths]uint8
+	spent   [maxPaths]bool // it gave a definite reply that was no use
+	total   int
+	open    []*attempt // oldest first
+	done    chan *attempt
+	nextAt  time.Time // when silence starts another attempt; zero for never
+	tcpOnly bool      // UDP has said all that it can
+
+	partial   *attempt
+	partialAt time.Time // when to settle for it
+	err       error
+}
+
+func (h *hedge) run() (Reply, error) {
+	h.done, h.err = make(chan *attempt, len(h.paths)*maxSends), ErrSilent
+	defer h.release()
+	h.launch()
+	timer := time.NewTimer(time.Until(h.wakeAt()))
+	defer timer.Stop()
+	for len(h.open) > 0 && (h.partial == nil || h.hopeOfTCP()) {
+		select {
+		case a := <-h.done:
+			if h.settle(a) {
+				return h.reply(a), nil
+			}
+		case <-timer.C:
+			if !h.silence() {
+				return h.giveUp()
+			}
+		}
+		timer.Reset(time.Until(h.wakeAt()))
+	}
+	return h.giveUp()
+}
+
+func (h *hedge) wakeAt() time.Time {
+	at := h.deadline
+	for _, t := range [...]time.Time{h.nextAt, h.partialAt} {
+		if !t.IsZero() && t.Before(at) {
+			at = t
+		}
+	}
+	return at
+}
+
+// silence acts on the timer, and reports whether to go on waiting.
+func (h *hedge) silence() bool {
+	if now := time.Now(); !now.Before(h.deadline) || h.partial != nil && !now.Before(h.partialAt) {
+		return false
+	}
+	for _, a := range h.open {
+		a.path.doubt()
+	}
+	if h.launch() {
+		h.pool.hedges.Add(1)
+	}
+	return true
+}
+
+// next picks the path with the fewest sends, or -1.
+func (h *hedge) next() int {
+	best := -1
+	for i, path := range h.paths {
+		switch {
+		case h.sends[i] == maxSends, h.tcpOnly && !path.tcp:
+		case h.partial != nil && path.down.Load():
+		// Behind a balancer a fresh socket may reach a better server, so even
+		// a refusal earns retries while there has been little else to try.
+		case h.spent[i] && h.total >= maxSends:
+		case best < 0 || h.sends[i] < h.sends[best]:
+			best = i
+		}
+	}
+	return best
+}
+
+// launch starts the next attempt, if there is one to start.
+func (h *hedge) launch() bool {
+	h.nextAt = time.Time{}
+	i := h.next()
+	if i < 0 {
+		return false
+	}
+	p, now := h.pool, time.Now()
+	if last := len(h.open) - 1; last >= 1 && p.busy.Load() >= spareSockets {
+		h.open[last].endBy(now)
+		h.open = h.open[:last]
+	}
+	a := &attempt{path: h.paths[i], fresh: h.sends[i] > 0, deadline: h.deadline}
+	h.sends[i]++
+	h.total++
+	h.open = append(h.open, a)
+	if next := h.next(); next >= 0 {
+		// Three round trips cover a handshake and a query. Asking the same
+		// path again is less likely to help, and waits four times longer.
+		delay := min(max(3*time.Duration(a.path.rtt.Load()), minHedgeDelay), maxHedgeDelay)
+		h.nextAt = now.Add(min(delay<<(2*h.sends[next]), maxHedgeDelay))
+	}
+	if h.trace != nil {
+		h.trace.Add(report.StepAttempt, "asking %s", a.path)
+	}
+	a.path.attempts.Add(1)
+	p.busy.Add(1)
+	go func() {
+		p.send(a, &h.question, h.packet)
+		p.busy.Add(-1)
+		h.done <- a
+	}()
+	return true
+}
+
+// settle takes in a finished attempt, and reports whether it is the answer.
+func (h *hedge) settle(a *attempt) bool {
+	i := slices.Index(h.open, a)
+	if i >= 0 {
+		h.open = slices.Delete(h.open, i, i+1)
+	} else if a.err != nil {
+		return false // ended early, to free its socket
+	}
+	if a.err == nil && a.reply.Rcode == dns.RcodeNameError && h.denied(a.path.server) {
+		a.err = errDenied
+	}
+	if a.err != nil {
+		h.fail(a)
+		return false
+	}
+	if h.trace != nil {
+		h.trace.Add(report.StepAttempt, "%s answered %s with %d records in %s",
+			a.path, dns.RcodeToString[a.reply.Rcode], len(a.reply.Answer), a.rtt.Round(time.Microsecond))
+	}
+	if a.path.tcp || !h.short(a) {
+		return true
+	}
+	h.tcpOnly, h.err = true, errTruncated
+	if len(a.reply.Answer) > 0 && h.partial == nil {
+		// A service that is slow to list over UDP is slower still over TCP,
+		// and a distant server needs a handshake first.
+		h.partial, h.partialAt = a, time.Now().Add(max(partialWait-time.Since(h.started), 3*a.rtt))
+	}
+	if !h.hopeOfTCP() {
+		h.launch()
+	}
+	return false
+}
+
+func (h *hedge) fail(a *attempt) {
+	problem := describe(a.err)
+	if h.trace != nil {
+		h.trace.Add(report.StepAttempt, "%s failed: %s", a.path, problem)
+	}
+	a.path.failures.Add(1)
+	a.path.doubt()
+	if errors.Is(a.err, os.ErrDeadlineExceeded) {
+		return
+	}
+	h.spent[slices.Index(h.paths, a.path)] = true
+	// What a server said explains more than a transport that failed after it.
+	if rcode := RcodeError(0); errors.As(a.err, &rcode) {
+		h.err = rcode
+	} else if !errors.As(h.err, &rcode) {
+		h.err = errors.New(problem)
+	}
+	h.launch()
+}
+
+// denied reports whether an NXDOMAIN from s should yield to another server.
+func (h *hedge) denied(s *server) bool {
+	servers := *h.pool.servers.Load()
+	if !h.pool.cfg.Consul || len(servers) < 2 {
+		return false
+	}
+	select {
+	case <-s.judged:
+	default:
+		select {
+		case <-s.judged:
+		case <-time.After(min(verdictWait, time.Until(h.deadline))):
+		}
+	}
+	return s.denied.Load() && anyPasses(servers) && slices.ContainsFunc(h.paths, func(p *path) bool { return !p.server.denied.Load() })
+}
+
+// short reports whether records may be missing from a's reply.
+func (h *hedge) short(a *attempt) bool {
+	return a.reply.Truncated || h.pool.cfg.Consul && maybeTrimmed(a.reply, a.size, a.path.tcp)
+}
+
+// hopeOfTCP reports whether a TCP attempt is open that may yet succeed.
+func (h *hedge) hopeOfTCP() bool {
+	return slices.ContainsFunc(h.open, func(a *attempt) bool { return a.path.tcp && !a.path.down.Load() })
+}
+
+func (h *hedge) reply(a *attempt) Reply {
+	short := h.short(a)
+	return Reply{Msg: a.reply, Partial: short && !a.path.tcp, Capped: short && a.path.tcp, Denied: a.path.server.denied.Load()}
+}
+
+func (h *hedge) giveUp() (Reply, error) {
+	if h.partial != nil {
+		return h.reply(h.partial), nil
+	}
+	return Reply{}, h.err
+}
+
+// release winds up the attempts that are still open.
+func (h *hedge) release() {
+	for _, a := range h.open {
+		end := time.Now()
+		if h.pool.busy.Load() < spareSockets {
+			end = end.Add(linger)
+		}
+		a.endBy(end)
+	}
+}

@@ -1,0 +1,219 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	resolveEvery = 10 * time.Second
+	// A target that has never resolved is tried sooner: the cluster's DNS is
+	// often only moments behind us at start-up.
+	resolveRetry   = time.Second
+	resolveTimeout = 5 * time.Second
+	// For this long a query waits for the first address instead of failing.
+	startupWait = 2 * time.Second
+)
+
+// SetTargets replaces the targets. Calls must not overlap.
+func (p *Pool) SetTargets(targets []string) {
+	select {
+	case <-p.retarget:
+	default:
+	}
+	p.retarget <- targets
+}
+
+// resolution is what one target last resolved to.
+type resolution struct {
+	target string
+	addrs  []netip.AddrPort
+	err    error
+}
+
+// followTargets keeps the servers in step with the targets. Each target is
+// resolved on its own, so that a slow name holds up no other.
+func (p *Pool) followTargets(ctx context.Context) {
+	targets := p.cfg.Targets
+	known := map[string]resolution{}
+	for ctx.Err() == nil {
+		round, endRound := context.WithCancel(ctx)
+		results := make(chan resolution)
+		kept := make(map[string]resolution, len(targets))
+		for _, target := range targets {
+			if addr, err := netip.ParseAddrPort(target); err == nil {
+				kept[target] = resolution{addrs: []netip.AddrPort{unmap(addr)}}
+				continue
+			}
+			kept[target] = known[target]
+			p.wg.Go(func() { p.followName(round, target, results) })
+		}
+		known = kept
+		for round.Err() == nil {
+			p.setServers(ctx, targets, known)
+			select {
+			case r := <-results:
+				known[r.target] = p.merge(known[r.target], r)
+			case targets = <-p.retarget:
+				endRound()
+			case <-ctx.Done():
+			}
+		}
+		endRound()
+	}
+}
+
+// merge keeps the old addresses when a name stops resolving: an outage of the
+// cluster's DNS is no reason to stop asking Consul.
+func (p *Pool) merge(old, r resolution) resolution {
+	switch {
+	case r.err != nil && old.err == nil:
+		p.cfg.Log.Warn("upstream does not resolve; trying again", "upstream", r.target, "error", r.err)
+	case r.err == nil && !slices.Equal(old.addrs, r.addrs):
+		p.cfg.Log.Info("upstream resolved", "upstream", r.target, "addresses", r.addrs)
+	}
+	if r.err != nil {
+		r.addrs = old.addrs
+	}
+	return r
+}
+
+func (p *Pool) followName(ctx context.Context, target string, results chan<- resolution) {
+	for wait := resolveRetry; ; {
+		addrs, err := Resolve(ctx, target, p.cfg.Lookup)
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case results <- resolution{target, addrs, err}:
+		case <-ctx.Done():
+		}
+		if err == nil {
+			wait = resolveEvery
+		}
+		if !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// Resolve returns the addresses of a host:port or a resolv.conf. A nil lookup
+// means the system's resolver.
+func Resolve(ctx context.Context, target string, lookup func(context.Context, string) ([]netip.Addr, error)) ([]netip.AddrPort, error) {
+	if strings.Contains(target, "/") {
+		return readResolvConf(target)
+	}
+	host, portText, err := net.SplitHostPort(target)
+	if err != nil {
+		return nil, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	var ips []netip.Addr
+	if lookup != nil {
+		ips, err = lookup(ctx, host)
+	} else {
+		ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	}
+	addrs := make([]netip.AddrPort, len(ips))
+	for i, ip := range ips {
+		addrs[i] = netip.AddrPortFrom(ip.Unmap(), uint16(port))
+	}
+	slices.SortFunc(addrs, netip.AddrPort.Compare)
+	return addrs, err
+}
+
+func readResolvConf(path string) ([]netip.AddrPort, error) {
+	conf, err := dns.ClientConfigFromFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var addrs []netip.AddrPort
+	for _, server := range conf.Servers {
+		if ip, err := netip.ParseAddr(server); err == nil {
+			addrs = append(addrs, netip.AddrPortFrom(ip.Unmap(), 53))
+		}
+	}
+	if len(addrs) == 0 {
+		return nil, errors.New("the file has no nameserver line")
+	}
+	return addrs, nil
+}
+
+func unmap(addr netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
+}
+
+// setServers publishes the addresses in the order of their targets. A server
+// that stays keeps its health and its connections.
+func (p *Pool) setServers(ctx context.Context, targets []string, known map[string]resolution) {
+	old := *p.servers.Load()
+	var servers []*server
+	for _, target := range targets {
+		for _, addr := range known[target].addrs {
+			same := func(s *server) bool { return s.addr == addr }
+			if len(servers) == maxServers || slices.ContainsFunc(servers, same) {
+				continue
+			}
+			if i := slices.IndexFunc(old, same); i >= 0 {
+				servers = append(servers, old[i])
+			} else {
+				servers = append(servers, p.startServer(ctx, addr))
+			}
+		}
+	}
+	p.servers.Store(&servers)
+	for _, s := range old {
+		if !slices.Contains(servers, s) {
+			s.stop()
+		}
+	}
+	select {
+	case <-p.populated:
+	default:
+		if len(servers) > 0 {
+			close(p.populated)
+		}
+	}
+}
+
+func (p *Pool) startServer(ctx context.Context, addr netip.AddrPort) *server {
+	s := &server{addr: addr, judged: make(chan struct{})}
+	s.judge = sync.OnceFunc(func() { close(s.judged) })
+	ctx, s.stop = context.WithCancel(ctx)
+	// Consul drops instances from a UDP reply without setting TC.
+	transports := []bool{p.cfg.Consul, !p.cfg.Consul}
+	if p.cfg.Transport != "auto" {
+		transports = []bool{p.cfg.Transport == "tcp"}
+	}
+	for _, tcp := range transports {
+		s.paths = append(s.paths, &path{server: s, tcp: tcp, kick: make(chan struct{}, 1)})
+	}
+	for _, path := range s.paths {
+		p.wg.Go(func() { p.watchPath(ctx, path) })
+	}
+	return s
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
