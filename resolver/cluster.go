@@ -1,0 +1,83 @@
+package resolver
+
+import (
+	"fmt"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
+)
+
+// cluster is the source that asks DNS servers.
+type cluster struct {
+	Cluster
+	r    *Resolver
+	pool *upstream.Pool
+	load share
+}
+
+func (r *Resolver) newCluster(settings Cluster) *cluster {
+	domain := settings.Domain
+	if domain == "" {
+		domain = settings.Zones[0]
+	}
+	return &cluster{Cluster: settings, r: r, pool: upstream.New(upstream.Config{
+		Targets: settings.Upstreams, Transport: settings.Transport, Policy: settings.Policy,
+		Consul: settings.Consul, Domain: domain, Log: r.log.With("cluster", settings.Name),
+	})}
+}
+
+func (c *cluster) down() bool                    { return c.pool.Down() }
+func (c *cluster) share() *share                 { return &c.load }
+func (c *cluster) describe() (kind, name string) { return "cluster", c.Name }
+
+func (c *cluster) fetch(req request) (result, error) {
+	prefix, _ := dnsname.Cut(req.name, req.route.zone)
+	var form dnsname.Form
+	if c.Consul {
+		if res, ok := answerForConsul(req, prefix); ok {
+			req.trace.Add(report.StepAttempt, "answered by the gateway itself")
+			return res, nil
+		}
+		if !req.route.reverse {
+			form = dnsname.ParseForm(prefix)
+		}
+	}
+	names, err := c.renaming(req, prefix)
+	if err != nil {
+		return result{}, err
+	}
+	if req.trace != nil && names.inner != req.name {
+		req.trace.Add(report.StepRename, "%s is asked as %s", req.name, names.inner)
+	}
+
+	var res result
+	question := upstream.Question{Name: names.inner, Type: req.qtype, Mark: c.r.mark(names.inner)}
+	reply, err := c.pool.Exchange(question, req.deadline, req.trace)
+	if err != nil {
+		return result{}, fmt.Errorf("cluster %s: %w", c.Name, err)
+	}
+	if err := names.message(reply.Msg); err != nil {
+		return result{}, err
+	}
+	if res.Records, err = sortRecords(reply.Msg, req.name, req.qtype); err != nil {
+		return result{}, err
+	}
+	if c.Consul {
+		repairConsul(&res.Records, req, form)
+	} else {
+		repairDNS(&res.Records, req)
+	}
+	switch {
+	case reply.Partial:
+		res.Note = notePartial
+		res.keepAtMost(req.table.Hold)
+	case reply.Capped:
+		res.Note = noteCapped
+	case reply.Denied && reply.Msg.Rcode == dns.RcodeNameError:
+		res.keepAtMost(req.table.Hold)
+	}
+	return res, nil
+}

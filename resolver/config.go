@@ -1,0 +1,36 @@
+package resolver
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Config is the whole of a resolver's policy. It is taken as already checked:
+// zones and domains are in lower case with a final dot, and defaults are
+// filled in. The gateway package does that for what people write.
+type Config struct {
+	Clusters []Cluster
+	Allow    []netip.Prefix // who may ask
+
+	CacheBytes int64
+	Hold       time.Duration // the least time that an answer is kept
+	Stale      time.Duration // how long past its end it may stand in for a failed refresh
+	MinTTL     time.Duration
+
+	UDPSize    int  // the largest datagram sent
+	Trim       bool // leave TC off datagrams that were cut to fit
+	MaxPending int  // queries that may wait for an answer at once
+}
+
+// Cluster is a set of DNS servers and the zones that lead to it.
+type Cluster struct {
+	Name       string
+	Consul     bool
+	Zones      []string
+	Domain     string   // what the servers call each zone; empty for no renaming
+	Upstreams  []string // host:port, or the path of a resolv.conf
+	Transport  string   // auto, tcp or udp
+	Policy     string   // fastest, sequential or round_robin
+	ShortNames bool
+	Reverse    []netip.Prefix
+}

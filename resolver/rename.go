@@ -1,0 +1,96 @@
+package resolver
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// renaming carries one question's names between a zone and a cluster's domain.
+type renaming struct {
+	outer, inner string // the question, as the client and as the upstream know it
+	zone, domain string // domain is empty for no renaming
+}
+
+func (c *cluster) renaming(req request, prefix string) (renaming, error) {
+	n := renaming{outer: req.name, inner: req.name, zone: req.route.zone, domain: c.Domain}
+	switch {
+	case req.route.reverse:
+		n.zone = c.Zones[0]
+	case c.ShortNames && dns.CountLabel(prefix) == 1:
+		n.inner = dnsname.Join(prefix+"service.", c.Domain)
+	case c.Domain != "":
+		n.inner = dnsname.Join(prefix, c.Domain)
+	}
+	if tooLong(n.inner) {
+		return n, errTooLong
+	}
+	return n, nil
+}
+
+// tooLong reports whether a name passes 255 octets. Escapes only ever make the
+// text longer than the wire form.
+func tooLong(name string) bool { return len(name) >= wire.MaxName && wireName(name) == nil }
+
+// message renames a reply in place. An additional record that cannot be
+// renamed is dropped; any other is an error.
+func (n *renaming) message(m *dns.Msg) error {
+	if n.domain == "" {
+		return nil
+	}
+	for _, section := range [...][]dns.RR{m.Answer, m.Ns} {
+		for _, rr := range section {
+			if h := rr.Header(); strings.EqualFold(h.Name, n.inner) {
+				h.Name = n.outer
+			} else if !n.name(&h.Name) {
+				return errTooLong
+			}
+			if !n.data(rr) {
+				return errTooLong
+			}
+		}
+	}
+	m.Extra = slices.DeleteFunc(m.Extra, func(rr dns.RR) bool { return !n.name(&rr.Header().Name) || !n.data(rr) })
+	return nil
+}
+
+// name moves one name from the domain to the zone, and reports whether it
+// still fits. Names outside the domain stay as they are.
+func (n *renaming) name(name *string) bool {
+	prefix, ok := dnsname.Cut(*name, n.domain)
+	if !ok {
+		return true
+	}
+	*name = dnsname.Join(prefix, n.zone)
+	return !tooLong(*name)
+}
+
+func (n *renaming) data(rr dns.RR) bool {
+	switch rr := rr.(type) {
+	case *dns.SRV:
+		return n.name(&rr.Target)
+	case *dns.CNAME:
+		return n.name(&rr.Target)
+	case *dns.DNAME:
+		return n.name(&rr.Target)
+	case *dns.NS:
+		return n.name(&rr.Ns)
+	case *dns.SOA:
+		return n.name(&rr.Ns) && n.name(&rr.Mbox)
+	case *dns.PTR:
+		return n.name(&rr.Ptr)
+	case *dns.MX:
+		return n.name(&rr.Mx)
+	case *dns.SVCB:
+		return n.name(&rr.Target)
+	case *dns.HTTPS:
+		return n.name(&rr.Target)
+	case *dns.NAPTR:
+		return n.name(&rr.Replacement)
+	}
+	return true
+}

@@ -1,0 +1,132 @@
+package resolver
+
+import (
+	"math"
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// Transport is how a query arrived. It decides only how large a reply may be.
+type Transport uint8
+
+// The transports.
+const (
+	UDP Transport = iota
+	TCP
+	transports
+)
+
+// Session answers the queries of one reader, such as a socket loop or a TCP
+// connection. It is not safe for concurrent use.
+type Session struct {
+	asker
+	later func() func(reply []byte)
+}
+
+// asker is all that is needed to reply to one query. A miss copies it.
+type asker struct {
+	r         *Resolver
+	table     *table
+	route     *route // nil for a query that reached none
+	trace     *report.Trace
+	transport Transport
+	stripe    int
+	query     wire.Query
+}
+
+// served is an entry on its way to a client.
+type served struct {
+	entry *cache.Entry
+	stale bool
+}
+
+// NewSession returns a session. When an answer has to be fetched, the session
+// calls later, from within [Session.Answer]. The function that later returns
+// is called once, from another goroutine and within 1.8 s, with a reply that
+// it may keep. Neither may block.
+func (r *Resolver) NewSession(transport Transport, later func() func(reply []byte)) *Session {
+	return &Session{asker: asker{r: r, transport: transport, stripe: r.stats.nextStripe()}, later: later}
+}
+
+// Answer appends the reply to packet to dst. It appends nothing if the packet
+// deserves no reply or the reply will come later. It never blocks, keeps no
+// reference to packet, and does not allocate for a cached answer.
+func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
+	defer func() {
+		if v := recover(); v != nil {
+			out = s.panicked(dst, v)
+		}
+	}()
+	s.table, s.route = s.r.table.Load(), nil
+	verdict := s.query.Parse(packet)
+	if verdict == wire.Ignore {
+		return dst
+	}
+	if refusal := s.screen(verdict, client); refusal != nil {
+		return s.render(dst, served{entry: refusal}, 0)
+	}
+	name := s.query.Name()
+	if s.route = s.table.route(name); s.route == nil {
+		return s.render(dst, served{entry: s.table.unserved}, 0)
+	}
+	now := s.r.now()
+	key := cache.NewKey(s.r.seed, s.route.id, s.query.Type, name)
+	counts := &s.r.stats.stripes[s.stripe]
+	answer, hit := s.r.lookup(s.table, s.route, &key, now, s.trace, s.wait)
+	if hit {
+		counts.hits.Add(1)
+	} else {
+		counts.misses.Add(1)
+	}
+	if answer.entry == nil {
+		return dst
+	}
+	return s.render(dst, answer, now)
+}
+
+// wait returns the function that finishes the present query.
+func (s *Session) wait() func(served) {
+	a := s.asker
+	send := s.later()
+	return func(answer served) { send(a.renderLater(answer)) }
+}
+
+func (a *asker) renderLater(answer served) (reply []byte) {
+	defer func() {
+		if v := recover(); v != nil {
+			reply = a.panicked(nil, v)
+		}
+	}()
+	return a.render(make([]byte, 0, min(answer.entry.Size()+64, a.limit())), answer, a.r.now())
+}
+
+// render is the one place where replies are made, whatever their transport and
+// whether or not they were cached.
+func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
+	e := answer.entry
+	fit := wire.Fit{
+		Limit: a.limit(), Age: e.Age(now), MinTTL: uint32(a.table.MinTTL / time.Second), Turn: rand.Uint32(),
+		Advertise: uint16(a.table.UDPSize), Trim: a.table.Trim && a.transport == UDP,
+	}
+	stale := answer.stale || e.Stale
+	if stale {
+		fit.Note, fit.Age, fit.MinTTL = noteStale, math.MaxUint32, max(fit.MinTTL, staleTTL)
+	}
+	dst, short := e.Render(dst, &a.query, &fit)
+	a.count(e, stale, short)
+	return dst
+}
+
+func (a *asker) limit() int {
+	if a.transport == UDP {
+		return min(int(a.query.Size), a.table.UDPSize)
+	}
+	return dns.MaxMsgSize
+}
