@@ -1,0 +1,152 @@
+package listen
+
+import (
+	"net/netip"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// batchSize datagrams are read with one call. The call returns what is there
+// and never waits for more, so a light load sees no delay.
+const batchSize = 64
+
+// mmsghdr is the kernel's struct of that name.
+type mmsghdr struct {
+	unix.Msghdr
+	size uint32
+}
+
+// peer is where a datagram came from and which of our addresses it came to.
+type peer struct {
+	control struct {
+		unix.Cmsghdr
+		info unix.Inet6Pktinfo // or the shorter Inet4Pktinfo
+		_    uint32            // CMSG_SPACE's padding
+	}
+	addr       unix.RawSockaddrInet6 // or the shorter RawSockaddrInet4
+	addrLen    uint32
+	controlLen int
+}
+
+// batch is one reader's buffers. The headers point into it, so it never moves.
+type batch struct {
+	wildcard bool
+	current  int // the datagram being answered
+	received int // the headers that the kernel last wrote to
+	replies  int
+
+	in, out       [batchSize]mmsghdr
+	inVec, outVec [batchSize]unix.Iovec
+	peers         [batchSize]peer
+	ends          [batchSize]int // of each reply in text
+	text          []byte
+	queries       [batchSize][maxQuery]byte
+}
+
+func newBatch(wildcard bool) *batch {
+	b := &batch{wildcard: wildcard, received: batchSize, text: make([]byte, 0, 16<<10)}
+	for i := range batchSize {
+		b.inVec[i].Base = &b.queries[i][0]
+		b.inVec[i].SetLen(maxQuery)
+		b.in[i].Iov, b.in[i].Name = &b.inVec[i], (*byte)(unsafe.Pointer(&b.peers[i].addr))
+		b.in[i].SetIovlen(1)
+		if wildcard {
+			b.in[i].Control = (*byte)(unsafe.Pointer(&b.peers[i].control))
+		}
+	}
+	return b
+}
+
+// receive reads what is waiting. The socket does not block, so the call need
+// not tell the scheduler.
+func (b *batch) receive(fd uintptr) int {
+	for i := range b.received {
+		b.in[i].Namelen = unix.SizeofSockaddrInet6
+		if b.wildcard {
+			b.in[i].SetControllen(int(unsafe.Sizeof(b.peers[i].control)))
+		}
+	}
+	b.received = 0
+	for {
+		n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.in[0])), batchSize, unix.MSG_DONTWAIT, 0, 0)
+		if errno == 0 {
+			b.received = int(n)
+		}
+		if errno != unix.EINTR {
+			return b.received
+		}
+	}
+}
+
+func (b *batch) answer(n int, answer Answer, options *Options) {
+	b.text, b.replies = b.text[:0], 0
+	for i := range n {
+		p := &b.peers[i]
+		p.addrLen, p.controlLen = b.in[i].Namelen, int(b.in[i].Controllen)
+		p.turnAround()
+		b.current = i
+		message, client := options.unwrap(b.queries[i][:b.in[i].size], p.ip())
+		start := len(b.text)
+		if b.text = answer(b.text, message, client); len(b.text) > start {
+			p.address(&b.out[b.replies].Msghdr, &b.outVec[b.replies])
+			b.ends[b.replies] = len(b.text)
+			b.replies++
+		}
+	}
+}
+
+// send writes the replies. One that cannot be sent is dropped, as the network
+// might have done, and does not hold up the rest.
+func (b *batch) send(fd uintptr) {
+	start := 0
+	for i, end := range b.ends[:b.replies] { // only now, since text may have moved
+		b.outVec[i].Base = &b.text[start]
+		b.outVec[i].SetLen(end - start)
+		start = end
+	}
+	for sent := 0; sent < b.replies; {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&b.out[sent])), uintptr(b.replies-sent), unix.MSG_DONTWAIT, 0, 0)
+		if errno == 0 {
+			sent += int(n)
+		} else if errno != unix.EINTR {
+			sent++
+		}
+	}
+}
+
+func sendOne(fd uintptr, to *peer, reply []byte) {
+	var header unix.Msghdr
+	vec := unix.Iovec{Base: unsafe.SliceData(reply)}
+	vec.SetLen(len(reply))
+	to.address(&header, &vec)
+	_, _, _ = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
+}
+
+func (p *peer) ip() netip.Addr {
+	if p.addr.Family == unix.AF_INET {
+		return netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&p.addr)).Addr)
+	}
+	return netip.AddrFrom16(p.addr.Addr)
+}
+
+// turnAround makes the control message that came in fit to go out: the address
+// that was asked becomes the source, and routing picks the interface. For a
+// link-local client the address's scope does that.
+func (p *peer) turnAround() {
+	switch {
+	case p.controlLen == 0:
+	case p.control.Level == unix.IPPROTO_IP:
+		(*unix.Inet4Pktinfo)(unsafe.Pointer(&p.control.info)).Ifindex = 0
+	case !netip.AddrFrom16(p.control.info.Addr).IsLinkLocalUnicast() || p.ip().Is4In6():
+		p.control.info.Ifindex = 0
+	}
+}
+
+// address points a message at the peer.
+func (p *peer) address(header *unix.Msghdr, vec *unix.Iovec) {
+	header.Name, header.Namelen = (*byte)(unsafe.Pointer(&p.addr)), p.addrLen
+	header.Iov, header.Control = vec, (*byte)(unsafe.Pointer(&p.control))
+	header.SetIovlen(1)
+	header.SetControllen(p.controlLen)
+}

@@ -1,0 +1,186 @@
+package listen
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// flushAt bounds the replies gathered for one write.
+	flushAt = 16 << 10
+	// maxOwed queries of one connection may wait for their answers. Beyond
+	// that it is not read, and TCP pushes back on the client.
+	maxOwed = 256
+	// maxQueued bounds the bytes, over all connections, of replies that wait
+	// for slow clients.
+	maxQueued = 32 << 20
+	// lingerFor is how long a closing connection waits for the client's FIN.
+	// Closing with unread data would reset it, and destroy replies in transit.
+	lingerFor = 500 * time.Millisecond
+)
+
+// conn is one client's connection. Its goroutine answers hits in order, and
+// writes them when it has read all that there is. Answers that come later are
+// written as they come (RFC 7766 6.2.1.1).
+type conn struct {
+	*net.TCPConn
+	s       *Server
+	active  atomic.Int64 // the sweeper's tick at the last sign of life
+	asked   atomic.Bool
+	writing sync.Mutex
+
+	mu       sync.Mutex
+	settled  sync.Cond // signalled when owed falls
+	owed     int       // replies not yet written
+	queue    []byte    // late replies, framed
+	queued   int       // how many
+	flushing bool
+}
+
+func (c *conn) serve() {
+	defer c.finish()
+	r := bufio.NewReaderSize(c.TCPConn, 2+maxQuery)
+	client := remoteIP(c)
+	if c.s.options.Load().trusts(client) {
+		var err error
+		if client, err = readProxy(r, client); err != nil {
+			return
+		}
+	}
+	answer := c.s.open(true, c.later)
+	var out []byte
+	for {
+		var err error
+		if out, err = c.answerNext(r, out, answer, client); err == nil && len(out) < flushAt && whole(r) {
+			continue
+		}
+		if !c.write(out) || err != nil {
+			return
+		}
+		if out = out[:0]; cap(out) > 2*flushAt {
+			out = nil
+		}
+		if c.s.draining.Load() && r.Buffered() == 0 {
+			return
+		}
+	}
+}
+
+// whole reports whether the next message can be had without waiting.
+func whole(r *bufio.Reader) bool {
+	if r.Buffered() < 2 {
+		return false
+	}
+	prefix, _ := r.Peek(2)
+	return r.Buffered() >= 2+int(binary.BigEndian.Uint16(prefix))
+}
+
+// answerNext reads one message and appends its framed reply, if it has one now.
+func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client netip.Addr) ([]byte, error) {
+	prefix, err := r.Peek(2)
+	if err != nil {
+		return out, err
+	}
+	size := int(binary.BigEndian.Uint16(prefix))
+	framed, err := r.Peek(2 + min(size, maxQuery))
+	if err != nil {
+		return out, err
+	}
+	start := len(out)
+	out = answer(append(out, 0, 0), framed[2:], client)
+	if n := len(out) - start - 2; n > 0 {
+		binary.BigEndian.PutUint16(out[start:], uint16(n))
+	} else {
+		out = out[:start]
+		c.waitUntilOwed(maxOwed - 1)
+	}
+	_, err = r.Discard(2 + size)
+	return out, err
+}
+
+// write needs no deadline: a client that stops reading shows no sign of life,
+// and the sweeper closes it.
+func (c *conn) write(replies []byte) bool {
+	if len(replies) == 0 {
+		return true
+	}
+	c.writing.Lock()
+	_, err := c.Write(replies)
+	c.writing.Unlock()
+	c.touch()
+	return err == nil
+}
+
+func (c *conn) touch() {
+	c.active.Store(c.s.conns.tick.Load())
+	if !c.asked.Load() {
+		c.asked.Store(true)
+	}
+}
+
+func (c *conn) later() func([]byte) {
+	c.touch()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.owed++
+	return c.enqueue
+}
+
+// enqueue must not block: one fetch delivers to many clients.
+func (c *conn) enqueue(reply []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queued++
+	if c.flushing && c.s.conns.queuedBytes.Load() > maxQueued {
+		c.Close()
+	} else {
+		c.queue = append(binary.BigEndian.AppendUint16(c.queue, uint16(len(reply))), reply...)
+		c.s.conns.queuedBytes.Add(int64(2 + len(reply)))
+	}
+	if !c.flushing {
+		c.flushing = true
+		go c.flush() // finish waits for it, through owed
+	}
+}
+
+func (c *conn) flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.queued > 0 {
+		replies, n := c.queue, c.queued
+		c.queue, c.queued = nil, 0
+		c.mu.Unlock()
+		if !c.write(replies) {
+			c.Close()
+		}
+		c.s.conns.queuedBytes.Add(-int64(len(replies)))
+		c.mu.Lock()
+		c.owed -= n
+		c.settled.Signal()
+	}
+	c.flushing = false
+}
+
+func (c *conn) waitUntilOwed(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.owed > n {
+		c.settled.Wait()
+	}
+}
+
+// finish sends what is owed, even to a client that has closed its own side.
+func (c *conn) finish() {
+	c.waitUntilOwed(0)
+	if c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
+		_, _ = io.Copy(io.Discard, c.TCPConn)
+	}
+	c.Close()
+	c.s.conns.remove(c)
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package listen
+
+func bindUDP(addr string) ([]udpSocket, error) { return bindPortable(addr) }
