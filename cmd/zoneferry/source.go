@@ -15,6 +15,7 @@ import (
 // environment, and perhaps a file.
 type configSource struct {
 	path string // set by load; empty when there is no file
+	data []byte // what load read from it
 	cmd  *cobra.Command
 }
 
@@ -46,6 +47,7 @@ func (s *configSource) load() (gateway.Config, error) {
 	if err != nil {
 		return gateway.Config{}, err
 	}
+	s.data = data
 	return s.parse(data)
 }
 

@@ -1,0 +1,113 @@
+// Package admin serves the read-only HTTP routes. It may import report.
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+const (
+	maxConnections = 512
+	// The timeouts are short because a connection held idle is one that a
+	// health check cannot have.
+	readTimeout  = 5 * time.Second
+	writeTimeout = 10 * time.Second
+)
+
+// Gateway is what the routes show.
+type Gateway struct {
+	Ready  func() bool
+	Allows func(netip.Addr) bool
+	Status func() report.Status
+}
+
+// Server is the admin port.
+type Server struct {
+	gateway  Gateway
+	listener net.Listener
+	http     http.Server
+	log      *slog.Logger
+	serving  sync.WaitGroup
+}
+
+// New returns a server that will own listener.
+func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
+	s := &Server{gateway: gateway, listener: netutil.LimitListener(listener, maxConnections), log: log}
+	guarded := http.NewServeMux()
+	guarded.HandleFunc("GET /status", s.status)
+	// A kubelet or a balancer may probe from an address that has no business
+	// asking anything else.
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { plain(w, http.StatusOK, "ok") })
+	routes.HandleFunc("GET /readyz", s.readyz)
+	routes.Handle("/", s.guard(guarded))
+	s.http = http.Server{
+		Handler: routes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	return s
+}
+
+// Addr returns the bound address.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Start begins to serve.
+func (s *Server) Start() {
+	s.serving.Go(func() {
+		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("the admin port stopped serving", "error", err)
+		}
+	})
+}
+
+// Close closes the port and its connections.
+func (s *Server) Close() {
+	s.http.Close()
+	s.listener.Close()
+	s.serving.Wait()
+}
+
+func (s *Server) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if client, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !s.gateway.Allows(client.Addr()) {
+			plain(w, http.StatusForbidden, report.NotAllowed)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
+	if s.gateway.Ready() {
+		plain(w, http.StatusOK, "ready")
+	} else {
+		plain(w, http.StatusServiceUnavailable, "not ready")
+	}
+}
+
+func (s *Server) status(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.gateway.Status()) }
+
+func plain(w http.ResponseWriter, status int, line string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = w.Write([]byte(line + "\n")) // the client has gone
+}
+
+func writeJSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // the client has gone
+}

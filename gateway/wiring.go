@@ -1,0 +1,39 @@
+package gateway
+
+import (
+	"net/netip"
+
+	"github.com/zoneferry/zoneferry/gateway/internal/listen"
+	"github.com/zoneferry/zoneferry/resolver"
+)
+
+// resolverConfig translates the configuration in force.
+func (g *Gateway) resolverConfig() resolver.Config {
+	cfg := g.cfg
+	out := resolver.Config{
+		Allow:      prefixes(cfg.Allow),
+		CacheBytes: cfg.Cache.MaxBytes, Hold: cfg.Cache.Hold, Stale: cfg.Cache.Stale, MinTTL: cfg.Cache.MinTTL,
+		UDPSize: cfg.UDP.MaxSize, Trim: cfg.UDP.Overflow == "trim", MaxPending: cfg.Limits.PendingQueries,
+	}
+	for _, c := range cfg.Clusters {
+		out.Clusters = append(out.Clusters, resolver.Cluster{
+			Name: c.Name, Consul: c.Type == "consul", Zones: c.Zones, Domain: c.Domain,
+			Upstreams: c.Upstreams, Transport: c.Transport, Policy: c.Policy,
+			ShortNames: c.ShortNames, Reverse: prefixes(c.Reverse),
+		})
+	}
+	return out
+}
+
+func listenOptions(cfg Config) listen.Options {
+	return listen.Options{ProxyFrom: prefixes(cfg.ProxyProtocol.From), MaxConnections: cfg.Limits.TCPConnections}
+}
+
+// prefixes parses ranges that [Config.Normalize] has written.
+func prefixes(ranges []string) []netip.Prefix {
+	out := make([]netip.Prefix, len(ranges))
+	for i, text := range ranges {
+		out[i] = netip.MustParsePrefix(text)
+	}
+	return out
+}
