@@ -26,7 +26,7 @@ type Cache struct {
 	shift  int
 	shards [1 << shardBits]shard
 
-	limit, bytes, evictions atomic.Int64
+	limit, bytes, entries, evictions atomic.Int64
 }
 
 type shard struct {
@@ -89,6 +89,7 @@ func (c *Cache) Put(hash uint64, e *Entry) {
 		s.lru.Add(hash, e)
 		c.slot(hash).Store(e)
 		c.bytes.Add(e.cost())
+		c.entries.Add(1)
 	}
 	s.mu.Unlock()
 	c.shrink(shardOf(hash) + 1)
@@ -101,12 +102,15 @@ func (c *Cache) Resize(limit int64) {
 }
 
 // shrink takes the shards in turn, so that the bound holds for the whole cache
-// and one entry may be larger than a shard's share.
+// and one entry may be larger than a shard's share. It passes over the smaller
+// ones, or chance would wear some down to where even names in use are oldest.
 func (c *Cache) shrink(next int) {
 	for ; c.bytes.Load() > c.limit.Load(); next++ {
 		s := &c.shards[next%len(c.shards)]
 		s.mu.Lock()
-		c.evictOne(s)
+		if int64(s.lru.Len()*len(c.shards)) >= c.entries.Load() {
+			c.evictOne(s)
+		}
 		s.mu.Unlock()
 	}
 }
@@ -129,15 +133,10 @@ func (c *Cache) remove(s *shard, hash uint64, e *Entry) {
 	s.lru.Remove(hash)
 	c.slot(hash).CompareAndSwap(e, nil)
 	c.bytes.Add(-e.cost())
+	c.entries.Add(-1)
 }
 
 // Usage returns the entries and bytes held, and the evictions so far.
 func (c *Cache) Usage() (entries int, bytes, evictions int64) {
-	for i := range c.shards {
-		s := &c.shards[i]
-		s.mu.Lock()
-		entries += s.lru.Len()
-		s.mu.Unlock()
-	}
-	return entries, c.bytes.Load(), c.evictions.Load()
+	return int(c.entries.Load()), c.bytes.Load(), c.evictions.Load()
 }

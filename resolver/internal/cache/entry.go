@@ -56,10 +56,12 @@ func (e *Entry) matches(key *Key) bool {
 	return e.Route == key.Route && e.Type == key.Type && e.Name() == string(key.Name)
 }
 
+// entryBytes is the allocator's size class for an Entry.
+const entryBytes = 112
+
 // cost is the heap that the entry keeps alive.
 func (e *Entry) cost() int64 {
-	// The Entry, the LRU's list element and a slot in its map.
-	const overhead = 112 + 80 + 32
+	const overhead = entryBytes + 80 + 32 // with the LRU's list element and a slot in its map
 	const stamp = 16
 	return int64(overhead + e.Size() + stamp*len(e.Stamps))
 }
