@@ -1,0 +1,176 @@
+package resolver
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+	"pgregory.net/rapid"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
+)
+
+// property runs a check on a fixed series of seeds.
+func property[T any](t *testing.T, values *rapid.Generator[T], check func(T)) {
+	t.Helper()
+	for seed := 0; seed < 300 && !t.Failed(); seed++ {
+		check(values.Example(seed))
+	}
+}
+
+func TestRenamingRoundTrips(t *testing.T) {
+	label := rapid.OneOf(rapid.SliceOfN(rapid.Byte(), 1, 12), rapid.Just([]byte("consul")), rapid.Just([]byte(`x.consul\`)))
+	c := &cluster{Cluster: consulAt("", "consul.east.test.")}
+	rt := &route{zone: c.Zones[0]}
+	property(t, rapid.SliceOfN(label, 0, 6), func(labels [][]byte) {
+		var raw []byte
+		for _, l := range labels {
+			raw = append(append(raw, byte(len(l))), l...)
+		}
+		outer, wantInner := textName(append(raw, wireName(rt.zone)...)), textName(append(raw, wireName(c.Domain)...))
+		prefix, _ := dnsname.Cut(outer, rt.zone)
+		names, err := c.renaming(request{route: rt, name: outer}, prefix)
+		back := names.inner
+		if err != nil || names.inner != wantInner || !names.name(&back) || back != outer {
+			t.Errorf("%q went to %q and came back as %q (%v)", outer, names.inner, back, err)
+		}
+	})
+}
+
+func TestAColdReplyEqualsAWarmOne(t *testing.T) {
+	catalog := append(sample.East(), rig.Instances("big", 90)...)
+	cfg := defaults(consulAt(startSample(t, catalog).Addr(), "east.test."))
+	cfg.Hold = cfg.Stale
+	r := start(t, cfg)
+	queries := rapid.Custom(func(t *rapid.T) *dns.Msg {
+		name := rapid.SampledFrom([]string{
+			"", "dc1.", "service.", "Web.service.", "v1.web.SERVICE.dc1.", "_api._tcp.service.", "big.service.",
+			"billing.service.", "metrics.service.", "n1.node.", "0a010101.addr.", "none.service.", "web.service.dc9.",
+		}).Draw(t, "name") + rapid.SampledFrom([]string{"east.test.", "EAST.Test."}).Draw(t, "zone")
+		qtype := rapid.SampledFrom([]uint16{dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypeTXT, dns.TypeSOA, dns.TypeANY}).Draw(t, "type")
+		return rapid.SampledFrom([]rig.Transport{rig.UDP, rig.EDNS}).Draw(t, "client").Query(name, qtype)
+	})
+	property(t, queries, func(q *dns.Msg) {
+		cfg.Clusters[0].Name += "x" // another cluster, with nothing cached
+		r.Apply(cfg)
+		hits := r.Status().Queries.Hits
+		cold, warm := receive(t, send(r, TCP, pack(t, q), loopback)), receive(t, send(r, TCP, pack(t, q), loopback))
+		if cold.Rcode != dns.RcodeServerFailure && r.Status().Queries.Hits != hits+1 {
+			t.Errorf("%v was not one miss and one hit", q.Question)
+		}
+		if cold.MsgHdr != warm.MsgHdr || reason(cold) != reason(warm) || !slices.Equal(lines(cold.Answer), lines(warm.Answer)) ||
+			!slices.Equal(lines(cold.Ns), lines(warm.Ns)) || !slices.Equal(lines(cold.Extra), lines(warm.Extra)) {
+			t.Errorf("cold:\n%v\nwarm:\n%v", cold, warm)
+		}
+	})
+}
+
+func TestNamesInRecordDataAreRenamed(t *testing.T) {
+	cases := map[string]string{
+		"SRV 1 1 80 t.IN.test.":               "SRV 1 1 80 t.out.test.",
+		"CNAME t.in.test.":                    "CNAME t.out.test.",
+		"NS t.in.test.":                       "NS t.out.test.",
+		"PTR t.in.test.":                      "PTR t.out.test.",
+		"MX 1 t.in.test.":                     "MX 1 t.out.test.",
+		"SVCB 1 t.in.test.":                   "SVCB 1 t.out.test.",
+		"HTTPS 1 t.in.test.":                  "HTTPS 1 t.out.test.",
+		"MX 1 t.within.test.":                 "MX 1 t.within.test.",
+		`TXT "t.in.test."`:                    `TXT "t.in.test."`,
+		`TXT ""`:                              `TXT ""`,
+		"SOA a.in.test. b.in.test. 1 2 3 4 5": "SOA a.out.test. b.out.test. 1 2 3 4 5",
+	}
+	upstream := rig.StartUpstream(t, rig.Records(t))
+	r := start(t, defaults(dnsAt(upstream.Addr, "out.test.", "in.test.")))
+	i := 0
+	for inner, outer := range cases {
+		i++
+		upstream.Handle(rig.Records(t, fmt.Sprintf("r%d.in.test. 0 %s", i, inner)))
+		name := fmt.Sprintf("r%d.out.test.", i)
+		expect(t, ask(t, r, name, dns.StringToType[strings.Fields(inner)[0]]), dns.RcodeSuccess, name+" "+outer)
+	}
+}
+
+func TestANameTooLongToRenameGetsACleanError(t *testing.T) {
+	long := strings.Repeat(strings.Repeat("a", 60)+".", 4) // 244 octets
+	upstream := rig.StartUpstream(t, rig.Records(t, long+"123456789. 0 A 10.0.0.1", "x.s. 0 CNAME "+long+"s."))
+	r := start(t, defaults(
+		dnsAt(upstream.Addr, "fits.", "123456789."), dnsAt(upstream.Addr, "over.", "1234567890."), dnsAt(upstream.Addr, "longer.test.", "s."),
+	))
+	expect(t, ask(t, r, long+"fits.", dns.TypeA), dns.RcodeSuccess, long+"fits. A 10.0.0.1")
+	for _, name := range []string{long + "over.", "x.longer.test."} {
+		m := ask(t, r, name, dns.TypeCNAME)
+		if expect(t, m, dns.RcodeServerFailure); reason(m).ExtraText != errTooLong.Error() {
+			t.Errorf("reason %q", reason(m).ExtraText)
+		}
+	}
+}
+
+func TestATargetHiddenByALongerZoneStillLeadsHome(t *testing.T) {
+	east := consulAt(startSample(t, sample.East()).Addr(), "fleet.test.")
+	cfg := defaults(east)
+	cfg.Hold = cfg.Stale
+	r := start(t, cfg)
+	const name = "primary.db.service.fleet.test."
+	expect(t, ask(t, r, name, dns.TypeSRV), dns.RcodeSuccess, name+" SRV 1 1 5432 n4.node.dc1.fleet.test.")
+
+	cfg.Clusters = []Cluster{east, consulAt(startSample(t, nil).Addr(), "dc1.fleet.test.")}
+	r.Apply(cfg)
+	const target = "0a010004.addr.fleet.test."
+	expect(t, ask(t, r, name, dns.TypeSRV), dns.RcodeSuccess, name+" SRV 1 1 5432 "+target)
+	expect(t, ask(t, r, target, dns.TypeA), dns.RcodeSuccess, target+" A 10.1.0.4")
+}
+
+func TestCNAMEsAreFollowedAcrossZonesEightTimesAtMost(t *testing.T) {
+	zone := func(i int) string { return []string{"a.test.", "b.test."}[i%2] }
+	records := []string{"n9.b.test. 0 A 10.0.0.9", "loop.a.test. 0 CNAME loop.b.test.", "loop.b.test. 0 CNAME loop.a.test."}
+	for i := range 9 {
+		records = append(records, fmt.Sprintf("n%d.%s 0 CNAME n%d.%s", i, zone(i), i+1, zone(i+1)))
+	}
+	upstream := rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, q *dns.Msg) {
+		m := new(dns.Msg).SetReply(q)
+		for _, line := range records {
+			if rr, _ := dns.NewRR(line); rr.Header().Name == q.Question[0].Name {
+				m.Answer = append(m.Answer, rr)
+			}
+		}
+		_ = w.WriteMsg(m)
+	}))
+	r := start(t, defaults(dnsAt(upstream.Addr, "a.test.", ""), dnsAt(upstream.Addr, "b.test.", "")))
+	if m := ask(t, r, "n1.b.test.", dns.TypeA); len(m.Answer) != 9 || lines(m.Answer[8:])[0] != "n9.b.test. A 10.0.0.9" {
+		t.Errorf("eight steps gave\n%v", m)
+	}
+	expect(t, ask(t, r, "n0.a.test.", dns.TypeA), dns.RcodeServerFailure)
+	expect(t, ask(t, r, "loop.a.test.", dns.TypeA), dns.RcodeServerFailure)
+}
+
+func TestReverseRangesBecomeZones(t *testing.T) {
+	for prefix, want := range map[string][]string{
+		"10.0.0.0/8":     {"10.in-addr.arpa."},
+		"10.1.2.0/23":    {"2.1.10.in-addr.arpa.", "3.1.10.in-addr.arpa."},
+		"10.1.2.6/31":    {"6.2.1.10.in-addr.arpa.", "7.2.1.10.in-addr.arpa."},
+		"0.0.0.0/0":      {"in-addr.arpa."},
+		"fc00::/7":       {"c.f.ip6.arpa.", "d.f.ip6.arpa."},
+		"fd00:2000::/19": {"2.0.0.d.f.ip6.arpa.", "3.0.0.d.f.ip6.arpa."},
+	} {
+		if got := reverseZones(netip.MustParsePrefix(prefix)); !slices.Equal(got, want) {
+			t.Errorf("%s: %q, want %q", prefix, got, want)
+		}
+	}
+}
+
+func TestOnlyNamesWithDescendantsAreSparedNXDOMAIN(t *testing.T) {
+	for prefix, want := range map[string]bool{
+		"service.": true, "node.dc1.": true, "_tcp.service.": true, "_v1.service.dc1.": true, "dc1.": true, "_tcp.dc1.": true,
+		"_web._tcp.": true, "east.peer.": true, "service.east.peer.": true,
+		"web.service.": false, "node.node.": false, "_web._tcp.service.": false, "a.b.": false, "web.service.east.peer.": false,
+	} {
+		if got := hasDescendants(dnsname.ParseForm(prefix), dns.TypeA); got != want {
+			t.Errorf("%s: %v, want %v", prefix, got, want)
+		}
+	}
+}
