@@ -1,0 +1,78 @@
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// streamModule is where Debian keeps what other builds have compiled in.
+const streamModule = "/usr/lib/nginx/modules/ngx_stream_module.so"
+
+// An NLB never tries a second target, and retries would hide lost queries.
+const nginxConfig = `
+daemon off;
+pid nginx.pid;
+error_log stderr notice;
+events { worker_connections 1000; }
+stream {
+	proxy_next_upstream off;
+	upstream targets { %s }
+	server { listen %[2]s; proxy_pass targets; }
+	server { listen %[2]s udp; proxy_pass targets; proxy_responses 1; proxy_timeout 3s; }
+}
+`
+
+// Balancer is nginx's stream module in the place of an NLB, on UDP and TCP.
+type Balancer struct {
+	*Process
+	Addr string
+
+	configPath string
+}
+
+// StartBalancer spreads connections and datagrams over targets.
+func StartBalancer(t testing.TB, targets ...string) *Balancer {
+	t.Helper()
+	b := &Balancer{Addr: Addr(t), configPath: filepath.Join(t.TempDir(), "nginx.conf")}
+	b.configure(t, targets)
+	b.Process = Start(t, "nginx", "-e", "stderr", "-p", filepath.Dir(b.configPath), "-c", b.configPath)
+	b.Await(accepts(b.Addr))
+	return b
+}
+
+// SetTargets reloads nginx, and waits until new clients go to targets only.
+// Connections that are open stay with the target that they have. A UDP reply
+// that is in flight is lost: the old worker closes the socket to send it from.
+func (b *Balancer) SetTargets(targets ...string) {
+	b.t.Helper()
+	const retired = "gracefully shutting down"
+	before := strings.Count(b.Log(), retired)
+	b.configure(b.t, targets)
+	b.Signal(syscall.SIGHUP)
+	b.Await(func() error {
+		if strings.Count(b.Log(), retired) == before {
+			return errors.New("nginx has not retired its old worker")
+		}
+		return nil
+	})
+}
+
+func (b *Balancer) configure(t testing.TB, targets []string) {
+	t.Helper()
+	servers := ""
+	for _, target := range targets {
+		servers += fmt.Sprintf("server %s max_fails=0; ", target)
+	}
+	config := fmt.Sprintf(nginxConfig, servers, b.Addr)
+	if _, err := os.Stat(streamModule); err == nil {
+		config = "load_module " + streamModule + ";" + config
+	}
+	if err := os.WriteFile(b.configPath, []byte(config), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
