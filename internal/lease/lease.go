@@ -8,6 +8,7 @@ import "sync/atomic"
 // Topic is something that can change, such as one service's instances.
 type Topic struct {
 	version atomic.Uint64
+	asks    atomic.Uint32
 }
 
 // Bump ends every stamp taken so far.
@@ -17,6 +18,25 @@ func (t *Topic) Bump() { t.version.Add(1) }
 // that it is to cover, so that a change during the fetch ends it too.
 func (t *Topic) Stamp() Stamp { return Stamp{Topic: t, version: t.version.Load()} }
 
+// Asked counts one use of the topic. Past the first few it counts a random
+// sample, so that readers of a popular name rarely write to shared memory.
+func (t *Topic) Asked(random uint32) {
+	const sample = 64
+	if t.asks.Load() < sample {
+		t.asks.Add(1)
+	} else if random%sample == 0 {
+		t.asks.Add(sample)
+	}
+}
+
+// TakeAsks returns the uses since it was last called.
+func (t *Topic) TakeAsks() uint32 {
+	if t.asks.Load() == 0 {
+		return 0
+	}
+	return t.asks.Swap(0)
+}
+
 // Stamp ties data to one state of a topic.
 type Stamp struct {
 	Topic   *Topic
@@ -25,3 +45,21 @@ type Stamp struct {
 
 // Current reports whether the topic is unchanged since the stamp was taken.
 func (s Stamp) Current() bool { return s.Topic.version.Load() == s.version }
+
+// Terms say how far a stamp can be relied on. The zero value means not at all.
+type Terms struct {
+	Stamp Stamp
+	// Covered means that any change will end the stamp, so the data may be
+	// kept for a lease.
+	Covered bool
+	// Settling means that the topic has just changed, and the data about to be
+	// fetched may not show it yet.
+	Settling bool
+}
+
+// Tracker hears of the changes in one cluster.
+type Tracker interface {
+	// Track is called before each fetch, with the lower-case name as the
+	// cluster knows it. It does not block.
+	Track(name string) Terms
+}

@@ -2,9 +2,10 @@
 // public: /status and /explain serve them. It imports nothing of ours.
 package report
 
-// The states of an upstream or a cluster.
+// The states of an upstream, a cluster or an API.
 const (
 	Up       = "up"
+	Off      = "off"
 	Down     = "down"
 	Denied   = "denied"
 	Degraded = "degraded" // a cluster that answers, though not by every upstream
@@ -45,6 +46,25 @@ type Cluster struct {
 	State     string     `json:"state"`
 	Upstreams []Upstream `json:"upstreams"`
 	Hedges    uint64     `json:"hedges"`
+	API       *API       `json:"api,omitempty"`
+}
+
+// API is a cluster's Consul API, as far as it is followed.
+type API struct {
+	Address    string  `json:"address"`
+	State      string  `json:"state"`
+	Problem    string  `json:"problem,omitempty"`
+	MaxWatches int     `json:"max_watches"`
+	Watches    []Watch `json:"watches"`
+	Changes    uint64  `json:"changes"`
+}
+
+// Watch is one blocking query.
+type Watch struct {
+	Service    string `json:"service"`
+	Datacenter string `json:"datacenter,omitempty"`
+	Connect    bool   `json:"connect,omitempty"`
+	Leasing    bool   `json:"leasing"` // its answers are kept for cache.lease
 }
 
 // Upstream is one transport to one address.

@@ -1,0 +1,158 @@
+package consul
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/consul/api"
+)
+
+const (
+	// controlConnections serve everything but the watches. They are a pool of
+	// their own, so that a watch never takes the connection that shows the API
+	// to be alive when Consul will grant no more.
+	controlConnections = 4
+	maxBody            = 64 << 20
+	dialTimeout        = 3 * time.Second
+)
+
+// client is consul/api with one cluster's credentials and no one else's.
+type client struct {
+	address          string
+	host             string
+	control, watches *api.Client
+	settings         api.Config
+	transports       []*http.Transport
+}
+
+func newClient(cfg Config) *client {
+	c := &client{settings: api.Config{Scheme: "http"}}
+	if cfg.FromEnvironment {
+		c.settings = *api.DefaultConfig()
+	}
+	s := &c.settings
+	s.TokenFile = cmp.Or(cfg.TokenFile, s.TokenFile)
+	s.TLSConfig.CAFile, s.TLSConfig.Address = cmp.Or(cfg.CAFile, s.TLSConfig.CAFile), cmp.Or(cfg.ServerName, s.TLSConfig.Address)
+	s.TLSConfig.CertFile, s.TLSConfig.KeyFile = cmp.Or(cfg.CertFile, s.TLSConfig.CertFile), cmp.Or(cfg.KeyFile, s.TLSConfig.KeyFile)
+	if c.address = cfg.Address; !strings.Contains(c.address, "://") {
+		c.address = s.Scheme + "://" + c.address
+	}
+	if u, err := url.Parse(c.address); err == nil {
+		c.host = u.Hostname()
+	}
+	c.control, c.watches = c.newAPI(controlConnections), c.newAPI(max(cfg.MaxWatches, 1))
+	return c
+}
+
+func (c *client) newAPI(connections int) *api.Client {
+	transport := &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DialTLSContext: c.dialTLS, ForceAttemptHTTP2: true,
+		MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, IdleConnTimeout: 15 * time.Second,
+		// Without pings, a blackholed HTTP/2 connection would be reused for ever.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 3 * time.Second, PingTimeout: 2 * time.Second},
+	}
+	c.transports = append(c.transports, transport)
+	scheme, _, _ := strings.Cut(c.address, "://")
+	// NewClient fills whatever is empty from CONSUL_* variables. The placeholder
+	// token stops it from reading a token file, and authorize overwrites the rest.
+	// It can then fail only for a scheme that the configuration has refused.
+	client, _ := api.NewClient(&api.Config{Address: c.address, Scheme: scheme, Token: "(set on each request)", HttpClient: &http.Client{
+		Transport: authorize{c, transport},
+		// A redirect would carry the token to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}})
+	return client
+}
+
+// dialTLS reads the certificates for each connection, so that they can rotate.
+func (c *client) dialTLS(ctx context.Context, network, addr string) (net.Conn, error) {
+	config, err := api.SetupTLSConfig(&c.settings.TLSConfig)
+	if err != nil {
+		return nil, err
+	}
+	config.NextProtos = []string{"h2", "http/1.1"}
+	return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}).DialContext(ctx, network, addr)
+}
+
+// token reads the file each time, so that it can rotate.
+func (c *client) token() (string, error) {
+	if c.settings.TokenFile == "" {
+		return c.settings.Token, nil
+	}
+	text, err := os.ReadFile(c.settings.TokenFile)
+	if err != nil {
+		return "", fmt.Errorf("reading the token: %w", err)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")), nil
+}
+
+func (c *client) close() {
+	for _, transport := range c.transports {
+		transport.CloseIdleConnections()
+	}
+}
+
+// authorize gives each request this cluster's credentials.
+type authorize struct {
+	c    *client
+	next http.RoundTripper
+}
+
+func (a authorize) RoundTrip(req *http.Request) (*http.Response, error) {
+	token, err := a.c.token()
+	if err != nil {
+		return nil, err
+	}
+	req = req.Clone(req.Context())
+	if req.Header.Del("X-Consul-Token"); token != "" {
+		req.Header.Set("X-Consul-Token", token)
+	}
+	if auth := a.c.settings.HttpAuth; auth != nil {
+		req.SetBasicAuth(auth.Username, auth.Password)
+	}
+	query := req.URL.Query()
+	for name, value := range map[string]string{"ns": a.c.settings.Namespace, "partition": a.c.settings.Partition} {
+		if query.Del(name); value != "" {
+			query.Set(name, value)
+		}
+	}
+	req.URL.RawQuery = query.Encode()
+	resp, err := a.next.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxBody)
+	}
+	return resp, err
+}
+
+// statusOf returns the HTTP status that err carries, or 0.
+func statusOf(err error) int {
+	status, _ := errors.AsType[api.StatusError](err)
+	return status.Code
+}
+
+// describe words an error the same way each time it recurs. It leaves out the
+// body of a reply, which a proxy may have filled with our request's token.
+func describe(err error) string {
+	if status := statusOf(err); status != 0 {
+		return fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no reply in time"
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Err.Error()
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err.Error()
+	}
+	return err.Error()
+}
