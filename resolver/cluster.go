@@ -3,8 +3,6 @@ package resolver
 import (
 	"fmt"
 
-	"github.com/miekg/dns"
-
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
@@ -24,7 +22,7 @@ func (r *Resolver) newCluster(settings Cluster) *cluster {
 		domain = settings.Zones[0]
 	}
 	return &cluster{Cluster: settings, r: r, pool: upstream.New(upstream.Config{
-		Targets: settings.Upstreams, Transport: settings.Transport, Policy: settings.Policy,
+		Targets: settings.Upstreams, Updates: settings.Discovered, Transport: settings.Transport, Policy: settings.Policy,
 		Consul: settings.Consul, Domain: domain, Log: r.log.With("cluster", settings.Name),
 	})}
 }
@@ -54,6 +52,7 @@ func (c *cluster) fetch(req request) (result, error) {
 	}
 
 	var res result
+	terms := c.track(req, names.inner)
 	question := upstream.Question{Name: names.inner, Type: req.qtype, Mark: c.r.mark(names.inner)}
 	reply, err := c.pool.Exchange(question, req.deadline, req.trace)
 	if err != nil {
@@ -70,14 +69,6 @@ func (c *cluster) fetch(req request) (result, error) {
 	} else {
 		repairDNS(&res.Records, req)
 	}
-	switch {
-	case reply.Partial:
-		res.Note = notePartial
-		res.keepAtMost(req.table.Hold)
-	case reply.Capped:
-		res.Note = noteCapped
-	case reply.Denied && reply.Msg.Rcode == dns.RcodeNameError:
-		res.keepAtMost(req.table.Hold)
-	}
+	res.setTerms(terms, reply, req.table.Hold)
 	return res, nil
 }

@@ -2,7 +2,10 @@ package resolver
 
 import (
 	"net/netip"
+	"reflect"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
 )
 
 // Config is the whole of a resolver's policy. It is taken as already checked:
@@ -14,6 +17,7 @@ type Config struct {
 
 	CacheBytes int64
 	Hold       time.Duration // the least time that an answer is kept
+	Lease      time.Duration // the least time that it is kept while a change would be heard of
 	Stale      time.Duration // how long past its end it may stand in for a failed refresh
 	MinTTL     time.Duration
 
@@ -33,4 +37,15 @@ type Cluster struct {
 	Policy     string   // fastest, sequential or round_robin
 	ShortNames bool
 	Reverse    []netip.Prefix
+
+	// Both are optional.
+	Changes    lease.Tracker
+	Discovered <-chan []string // lists that replace Upstreams
+}
+
+func (c Cluster) equal(other Cluster) bool {
+	// DeepEqual would look inside a running tracker.
+	same := c.Changes == other.Changes
+	c.Changes, other.Changes = nil, nil
+	return same && reflect.DeepEqual(c, other)
 }

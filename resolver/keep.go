@@ -31,6 +31,7 @@ type request struct {
 type result struct {
 	wire.Records
 	stamps []lease.Stamp
+	leased bool // the stamps will end if the answer changes
 	stale  bool
 
 	limited bool
@@ -76,6 +77,9 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 		return servfail(err)
 	}
 	keep := max(settleTTLs(&res.Records, f.table.MinTTL), f.table.Hold)
+	if res.leased {
+		keep = max(keep, f.table.Lease)
+	}
 	if res.limited {
 		keep = min(keep, res.limit)
 	}

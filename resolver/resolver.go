@@ -7,7 +7,6 @@ package resolver
 import (
 	"hash/maphash"
 	"log/slog"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,7 +57,7 @@ func (r *Resolver) Apply(cfg Config) {
 	r.cfg, r.clusters = cfg, make(map[string]*cluster, len(cfg.Clusters))
 	for _, settings := range cfg.Clusters {
 		c := old[settings.Name]
-		if c != nil && reflect.DeepEqual(c.Cluster, settings) {
+		if c != nil && c.equal(settings) {
 			delete(old, settings.Name)
 		} else {
 			c = r.newCluster(settings)

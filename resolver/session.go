@@ -119,6 +119,9 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 	if stale {
 		fit.Note, fit.Age, fit.MinTTL = noteStale, math.MaxUint32, max(fit.MinTTL, staleTTL)
 	}
+	for _, stamp := range e.Stamps {
+		stamp.Topic.Asked(fit.Turn)
+	}
 	dst, short := e.Render(dst, &a.query, &fit)
 	a.count(e, stale, short)
 	return dst

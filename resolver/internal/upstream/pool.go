@@ -1,6 +1,6 @@
 // Package upstream gets one question answered by a cluster's DNS servers,
 // whichever of them and whichever transport works. It knows nothing of zones
-// or caching. It may import wire and report.
+// or caching. It may import wire, backoff and report.
 package upstream
 
 import (
@@ -30,9 +30,10 @@ const (
 
 // Config describes one cluster's servers.
 type Config struct {
-	Targets   []string // host:port, or the path of a resolv.conf
-	Transport string   // auto, tcp or udp
-	Policy    string   // fastest, sequential or round_robin
+	Targets   []string        // host:port, or the path of a resolv.conf
+	Updates   <-chan []string // lists that replace Targets; may be nil
+	Transport string          // auto, tcp or udp
+	Policy    string          // fastest, sequential or round_robin
 	Consul    bool
 	Domain    string // what the servers serve; the probe asks under it
 	Log       *slog.Logger
@@ -48,7 +49,6 @@ type Pool struct {
 	slots   chan struct{}
 
 	populated chan struct{} // closed once there has been a server
-	retarget  chan []string
 
 	busy, idle atomic.Int32 // sockets
 	turn       atomic.Uint32
@@ -94,7 +94,6 @@ func New(cfg Config) *Pool {
 		cfg: cfg, born: time.Now(), stop: stop,
 		slots:     make(chan struct{}, maxExchanges),
 		populated: make(chan struct{}),
-		retarget:  make(chan []string, 1),
 	}
 	p.servers.Store(new([]*server))
 	p.wg.Go(func() { p.followTargets(ctx) })

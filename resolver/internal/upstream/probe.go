@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/backoff"
 )
 
 const (
@@ -31,7 +33,7 @@ func (p *Pool) watchPath(ctx context.Context, path *path) {
 		}
 		p.judge(path, reply, err)
 		p.closeIdle(path, false)
-		if !sleep(ctx, probeGap) {
+		if !backoff.Sleep(ctx, probeGap) {
 			return
 		}
 		wait, kick := probeEvery, path.kick

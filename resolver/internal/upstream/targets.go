@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/backoff"
 )
 
 const (
@@ -23,15 +25,6 @@ const (
 	// For this long a query waits for the first address instead of failing.
 	startupWait = 2 * time.Second
 )
-
-// SetTargets replaces the targets. Calls must not overlap.
-func (p *Pool) SetTargets(targets []string) {
-	select {
-	case <-p.retarget:
-	default:
-	}
-	p.retarget <- targets
-}
 
 // resolution is what one target last resolved to.
 type resolution struct {
@@ -63,7 +56,7 @@ func (p *Pool) followTargets(ctx context.Context) {
 			select {
 			case r := <-results:
 				known[r.target] = p.merge(known[r.target], r)
-			case targets = <-p.retarget:
+			case targets = <-p.cfg.Updates:
 				endRound()
 			case <-ctx.Done():
 			}
@@ -100,7 +93,7 @@ func (p *Pool) followName(ctx context.Context, target string, results chan<- res
 		if err == nil {
 			wait = resolveEvery
 		}
-		if !sleep(ctx, wait) {
+		if !backoff.Sleep(ctx, wait) {
 			return
 		}
 	}
@@ -206,14 +199,4 @@ func (p *Pool) startServer(ctx context.Context, addr netip.AddrPort) *server {
 		p.wg.Go(func() { p.watchPath(ctx, path) })
 	}
 	return s
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
