@@ -30,12 +30,32 @@ type Cluster struct {
 	Policy     string   `key:"policy"`
 	ShortNames bool     `key:"short_names"`
 	Reverse    []string `key:"reverse"`
+	Consul     Consul   `key:"consul"`
+}
+
+// Consul says how to reach a cluster's HTTP API. Without an address, the API
+// is not used.
+type Consul struct {
+	Address    string `key:"address"`
+	TokenFile  string `key:"token_file"`
+	CAFile     string `key:"ca_file"`
+	CertFile   string `key:"cert_file"`
+	KeyFile    string `key:"key_file"`
+	ServerName string `key:"server_name"`
+	DNSService string `key:"dns_service"`
+	DNSPort    int    `key:"dns_port"`
+	MaxWatches *int   `key:"max_watches"` // nil for the default, since 0 means none
+
+	// FromEnvironment lets CONSUL_* variables fill in the credentials. No file
+	// can set it, so that one cluster's token cannot reach another.
+	FromEnvironment bool
 }
 
 // Cache says how long answers are kept, and in how much memory.
 type Cache struct {
 	MaxBytes int64         `key:"max_bytes,bytes"`
 	Hold     time.Duration `key:"hold"`
+	Lease    time.Duration `key:"lease"`
 	Stale    time.Duration `key:"stale"`
 	MinTTL   time.Duration `key:"min_ttl"`
 }
@@ -70,7 +90,7 @@ func DefaultConfig() Config {
 		Listen: []string{":8053"},
 		Admin:  "127.0.0.1:8153",
 		Drain:  5 * time.Second,
-		Cache:  Cache{MaxBytes: 64 << 20, Hold: time.Second, Stale: time.Hour},
+		Cache:  Cache{MaxBytes: 64 << 20, Hold: time.Second, Lease: 30 * time.Second, Stale: time.Hour},
 		UDP:    UDP{MaxSize: 1232, Overflow: "truncate"},
 		Limits: Limits{TCPConnections: 10000, PendingQueries: 10000},
 		Log:    Log{Level: "info", Format: "text"},

@@ -32,10 +32,11 @@ type Gateway struct {
 	draining atomic.Bool
 	drain    chan struct{}
 
-	mu      sync.Mutex
-	cfg     Config
-	reloads report.Reload
-	closed  bool
+	mu       sync.Mutex
+	cfg      Config
+	watchers map[string]watcher // by cluster
+	reloads  report.Reload
+	closed   bool
 }
 
 // New checks cfg and binds every address, so that a taken port is an error
@@ -61,6 +62,7 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 			Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
 		}, log)
 	}
+	g.updateWatchers()
 	g.resolver = resolver.New(g.resolverConfig(), log)
 	return g, nil
 }
@@ -111,6 +113,7 @@ func (g *Gateway) close() {
 		g.admin.Close()
 	}
 	g.resolver.Close()
+	closeWatchers(g.watchers)
 }
 
 // ready never depends on Consul: an outage there would take every replica out
@@ -137,5 +140,10 @@ func (g *Gateway) Status() Status {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	status.Reload = g.reloads
+	for i, c := range status.Clusters {
+		if w, ok := g.watchers[c.Name]; ok {
+			status.Clusters[i].API = w.Report()
+		}
+	}
 	return status
 }

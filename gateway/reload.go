@@ -49,7 +49,9 @@ func (g *Gateway) apply(cfg Config) error {
 		return err
 	}
 	g.cfg, g.reloads.NeedsRestart = cfg, fixed
+	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())
+	closeWatchers(retired)
 	g.dns.SetOptions(listenOptions(cfg))
 	return nil
 }

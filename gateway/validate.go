@@ -107,6 +107,7 @@ func (v *validator) cache(c Cache) {
 		v.refuse("cache.max_bytes", "%d bytes cannot hold one large answer; use 64KiB or more, such as 64MiB", c.MaxBytes)
 	}
 	v.notNegative("cache.hold", c.Hold)
+	v.notNegative("cache.lease", c.Lease)
 	v.notNegative("cache.stale", c.Stale)
 	v.notNegative("cache.min_ttl", c.MinTTL)
 	if c.MinTTL > maxConfiguredTTL || c.MinTTL > 0 && c.MinTTL%time.Second != 0 {

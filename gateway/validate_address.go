@@ -115,27 +115,37 @@ func splitAddress(s string, defaultPort uint16) (string, uint16, error) {
 	return host, uint16(port), nil
 }
 
-func (v *validator) upstream(s string, defaultPort uint16) (string, error) {
-	if strings.HasPrefix(s, "/") || strings.HasPrefix(s, "./") {
-		return s, nil
-	}
+// splitDialAddress is splitAddress for something that we connect to.
+func splitDialAddress(s string, defaultPort uint16) (string, uint16, error) {
 	host, port, err := splitAddress(s, defaultPort)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	if port == 0 {
-		return "", errors.New(`port "0" is out of range; use a number from 1 to 65535`)
+		return "", 0, errors.New(`port "0" is out of range; use a number from 1 to 65535`)
 	}
 	ip, err := netip.ParseAddr(host)
 	if err == nil {
 		ip = ip.Unmap()
 		host = ip.String()
 	} else if host, err = parseUpstreamHost(host); err != nil {
-		return "", fmt.Errorf("%q %w", s, err)
+		return "", 0, fmt.Errorf("%q %w", s, err)
 	}
 	if ip.IsUnspecified() {
-		return "", fmt.Errorf("%q names no server; use the address that it can be reached at, such as 127.0.0.1", s)
+		return "", 0, fmt.Errorf("%q names no server; use the address that it can be reached at, such as 127.0.0.1", s)
 	}
+	return host, port, nil
+}
+
+func (v *validator) upstream(s string, defaultPort uint16) (string, error) {
+	if strings.HasPrefix(s, "/") || strings.HasPrefix(s, "./") {
+		return s, nil
+	}
+	host, port, err := splitDialAddress(s, defaultPort)
+	if err != nil {
+		return "", err
+	}
+	ip, _ := netip.ParseAddr(host) // invalid for a host name
 	if strings.TrimSuffix(host, ".") == "localhost" {
 		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}

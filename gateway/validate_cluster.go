@@ -48,6 +48,7 @@ func (v *validator) cluster(key string, c Cluster, claims clusterClaims) Cluster
 	c.Domain = v.domain(key+".domain", c)
 	c.Zones = v.zones(key, c, claims)
 	c.Upstreams = v.upstreams(key+".upstreams", c)
+	c.Consul = v.consul(key+".consul", c)
 	c.Transport = v.choice(key+".transport", c.Transport, "auto", "tcp", "udp")
 	c.Policy = v.choice(key+".policy", c.Policy, "fastest", "sequential", "round_robin")
 	if c.ShortNames && c.Type == "dns" {
@@ -113,8 +114,8 @@ func (v *validator) zones(cluster string, c Cluster, claims clusterClaims) []str
 }
 
 func (v *validator) upstreams(key string, c Cluster) []string {
-	if len(c.Upstreams) == 0 {
-		v.refuse(key, "the cluster has no upstreams; list its DNS servers, such as 10.0.0.5:8600")
+	if len(c.Upstreams) == 0 && strings.TrimSpace(c.Consul.Address) == "" {
+		v.refuse(key, "the cluster has no upstreams; list its DNS servers, such as 10.0.0.5:8600, or give consul.address")
 	}
 	port := uint16(8600)
 	if c.Type == "dns" {

@@ -59,6 +59,8 @@ func summarize(cfg gateway.Config) string {
 		row("  zones", c.Zones...)
 		row("  domain", c.Domain)
 		row("  upstreams", c.Upstreams...)
+		row("  api", c.Consul.Address)
+		row("  service", c.Consul.DNSService)
 		row("  reverse", c.Reverse...)
 	}
 	return b.String()

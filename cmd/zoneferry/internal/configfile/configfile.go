@@ -54,16 +54,20 @@ func Parse(name string, data []byte, flags Flags) (gateway.Config, error) {
 // environment can describe alone.
 func WithoutFile(flags Flags) (gateway.Config, error) {
 	d := &decoder{layers: newLayers(flags, clusterFlags())}
-	return d.build(map[string]any{"clusters": []any{map[string]any{
-		"name":      "default",
-		"zones":     "consul,consul.local",
-		"upstreams": "127.0.0.1:8600",
-	}}})
+	cluster := map[string]any{"name": "default", "zones": "consul,consul.local"}
+	d.consulEnvironment = d.layers.value("clusters[0].consul.address", nil) != nil
+	if !d.consulEnvironment {
+		cluster["upstreams"] = "127.0.0.1:8600"
+	}
+	return d.build(map[string]any{"clusters": []any{cluster}})
 }
 
 func (d *decoder) build(document map[string]any) (gateway.Config, error) {
 	cfg := gateway.DefaultConfig()
 	d.section("", document, reflect.ValueOf(&cfg).Elem())
+	if d.consulEnvironment {
+		cfg.Clusters[0].Consul.FromEnvironment = true
+	}
 	cfg, err := cfg.Normalize()
 	d.merge(err)
 	if len(d.problems) == 0 {

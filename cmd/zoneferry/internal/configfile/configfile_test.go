@@ -32,7 +32,7 @@ func TestEveryFormatAndEncodingGivesTheSameConfig(t *testing.T) {
 			Name: "east", Type: "consul", Zones: []string{"east.internal.", "consul.local."}, Domain: "consul.",
 			Upstreams: []string{"10.0.0.5:8600"}, Transport: "tcp", Policy: "fastest", ShortNames: true,
 		}},
-		Cache:  gateway.Cache{MaxBytes: 16 << 20, Hold: 250 * time.Millisecond, Stale: time.Hour},
+		Cache:  gateway.Cache{MaxBytes: 16 << 20, Hold: 250 * time.Millisecond, Lease: 30 * time.Second, Stale: time.Hour},
 		UDP:    gateway.UDP{MaxSize: 1400, Overflow: "truncate"},
 		Limits: gateway.DefaultConfig().Limits, Log: gateway.DefaultConfig().Log,
 	}

@@ -13,7 +13,8 @@ import (
 // decoder copies a document into a struct that already holds the defaults.
 type decoder struct {
 	report
-	layers *layers
+	layers            *layers
+	consulEnvironment bool // the one cluster came from --consul
 }
 
 // field is a struct field with a tag of the form `key:"name"`, or
@@ -139,6 +140,9 @@ func listItems(raw any) []any {
 
 func setScalar(raw any, into reflect.Value, isSize bool) error {
 	switch {
+	case into.Kind() == reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		return setScalar(raw, into.Elem(), isSize)
 	case into.Type() == reflect.TypeFor[time.Duration]():
 		d, err := toDuration(raw)
 		return store(into, d, err)

@@ -20,6 +20,8 @@ func clusterFlags() map[string]string {
 		"clusters[0].zones":     "zone",
 		"clusters[0].upstreams": "upstream",
 		"clusters[0].domain":    "domain",
+
+		"clusters[0].consul.address": "consul",
 	}
 }
 

@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const (
+	defaultConsulPort = 8500
+	defaultDNSPort    = 8600
+	defaultMaxWatches = 64
+	// Far above the 200 connections that Consul allows one client by default.
+	maxMaxWatches = 10000
+)
+
+func (v *validator) consul(key string, c Cluster) Consul {
+	api := c.Consul
+	if api.Address = strings.TrimSpace(api.Address); api.Address == "" {
+		if api != (Consul{}) {
+			v.refuse(key+".address", "the other consul keys do nothing without it; give the API's address, such as http://10.0.0.5:8500")
+		}
+		return Consul{}
+	}
+	if c.Type == "dns" {
+		v.refuse(key, "a cluster of type dns has no Consul API; remove this section, or use type consul")
+	}
+	address, err := parseAPIAddress(api)
+	if err != nil {
+		v.refuse(key+".address", "%w", err)
+	}
+	api.Address = address
+	if (api.CertFile == "") != (api.KeyFile == "") {
+		v.refuse(key+".cert_file", "a client certificate needs both cert_file and key_file; give both or neither")
+	}
+	if api.DNSService = strings.TrimSpace(api.DNSService); strings.ContainsAny(api.DNSService, "/?#% ") {
+		v.refuse(key+".dns_service", "%q is not a service's name; give the name alone, such as consul-dns", api.DNSService)
+	}
+	if api.DNSPort = cmp.Or(api.DNSPort, defaultDNSPort); api.DNSPort < 1 || api.DNSPort > 65535 {
+		v.refuse(key+".dns_port", "port %d is out of range; use a number from 1 to 65535", api.DNSPort)
+	}
+	watches := defaultMaxWatches
+	if api.MaxWatches != nil {
+		watches = *api.MaxWatches
+	}
+	if api.MaxWatches = &watches; watches < 0 || watches > maxMaxWatches {
+		v.refuse(key+".max_watches", "%d is out of range; use 0, for no watches, to %d", watches, maxMaxWatches)
+	}
+	return api
+}
+
+// parseAPIAddress never quotes the address before it is known to hold no secret.
+func parseAPIAddress(api Consul) (string, error) {
+	if strings.ContainsAny(api.Address, "@?#") {
+		return "", errors.New("the address holds credentials or parameters; give scheme, host and port alone, and put a token in token_file")
+	}
+	wantsTLS := api.CAFile != "" || api.CertFile != "" || api.ServerName != ""
+	scheme, rest, explicit := strings.Cut(api.Address, "://")
+	if scheme = strings.ToLower(scheme); !explicit {
+		scheme, rest = map[bool]string{false: "http", true: "https"}[wantsTLS], api.Address
+	}
+	port := uint16(defaultConsulPort)
+	switch {
+	case scheme != "http" && scheme != "https":
+		return "", fmt.Errorf("%q is not an HTTP address; use http:// or https://", api.Address)
+	case scheme == "http" && wantsTLS:
+		return "", fmt.Errorf("%q would leave the TLS settings unused; use https://, or remove them", api.Address)
+	case explicit && scheme == "http":
+		port = 80
+	case explicit:
+		port = 443
+	case wantsTLS:
+		port = defaultConsulPort + 1
+	}
+	authority, path, _ := strings.Cut(rest, "/")
+	host, port, err := splitDialAddress(strings.Replace(authority, "%25", "%", 1), port)
+	if err != nil {
+		return "", err
+	}
+	u := url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(int(port))), Path: strings.TrimSuffix(path, "/")}
+	if !explicit && !wantsTLS && api.FromEnvironment { // CONSUL_HTTP_SSL decides
+		return strings.TrimPrefix(u.String(), "http://"), nil
+	}
+	return u.String(), nil
+}
