@@ -1,0 +1,8 @@
+// Package bench measures the zoneferry binary, with default settings, beside
+// other servers. Each benchmark runs once and prints Markdown:
+//
+//	go test ./test/bench -run '^$' -bench Failover -benchtime 1x
+//
+// A missed target is reported and does not fail the run, since it may be the
+// machine's fault. The package imports rig, and none of the product.
+package bench
