@@ -83,7 +83,7 @@ func TestSlowTCPNeverCausesAPartialAnswer(t *testing.T) {
 	addService(t, consul, "big", bigSize)
 	var sentAt sync.Map
 	slow := rig.StartUpstream(t, relay(consul.DNS, func(network string, query *dns.Msg, reply []byte) []byte {
-		if network == "tcp" {
+		if network == "tcp" && strings.HasPrefix(query.Question[0].Name, "big-") {
 			time.Sleep(delay)
 			sentAt.LoadOrStore(query.Question[0].Name+"local.", time.Now())
 		}
@@ -94,11 +94,18 @@ func TestSlowTCPNeverCausesAPartialAnswer(t *testing.T) {
 	}
 	g := rig.Serve(t, east(slow.Addr))
 
+	raced := 0
 	for good, late := 0, 0; good < queries; {
+		// Quick answers in between keep the gateway from expecting the delay,
+		// in which case it would never try UDP.
+		for range 8 {
+			must(t, answers(t, g.Addr, webSize)())
+		}
 		name, asked := newName("big"), time.Now()
 		err := whole(ask(t, rig.TCP, g.Addr, name), bigSize)
 		if err == nil {
 			good++
+			raced += slow.CountOver("udp", strings.TrimSuffix(name, "local."))
 			continue
 		}
 		sent, ok := sentAt.Load(name)
@@ -108,5 +115,8 @@ func TestSlowTCPNeverCausesAPartialAnswer(t *testing.T) {
 		if late++; late > queries {
 			t.Fatalf("TCP was too late for most queries: %v", err)
 		}
+	}
+	if raced == 0 {
+		t.Error("UDP was never tried, so no partial answer was on offer")
 	}
 }
