@@ -9,10 +9,14 @@ import "sync/atomic"
 type Topic struct {
 	version atomic.Uint64
 	asks    atomic.Uint32
+	holders holders
 }
 
 // Bump ends every stamp taken so far.
-func (t *Topic) Bump() { t.version.Add(1) }
+func (t *Topic) Bump() {
+	t.version.Add(1)
+	t.holders.tell()
+}
 
 // Stamp records the topic's present state. Take it before fetching the data
 // that it is to cover, so that a change during the fetch ends it too.

@@ -19,8 +19,9 @@ type Status struct {
 	Listen        []string `json:"listen"`
 	Admin         string   `json:"admin"`
 	Resolver
-	TCP    TCP    `json:"tcp"`
-	Reload Reload `json:"reload"`
+	Federation *Federation `json:"federation,omitempty"`
+	TCP        TCP         `json:"tcp"`
+	Reload     Reload      `json:"reload"`
 }
 
 // Resolver is the part of [Status] that concerns answering.

@@ -85,7 +85,11 @@ func (w *Watcher) rebalance(ctx context.Context, now time.Time) {
 func (s *service) tally(now time.Time) {
 	asks := s.topic.TakeAsks()
 	s.demand = s.demand*math.Exp(-float64(tick)/float64(secondAskWithin)) + float64(asks)
-	if asks > 0 {
+	// A peer's hits are out of sight. Its lease counts as the query each second
+	// that it would send without one.
+	held := s.topic.Holders(now)
+	s.demand += float64(held) * tick.Seconds()
+	if asks > 0 || held > 0 {
 		s.wanted = s.wanted || asks > 1 || now.Sub(s.lastAsk) <= secondAskWithin
 		s.lastAsk = now
 	} else if now.Sub(s.lastAsk) > unusedFor {

@@ -1,0 +1,177 @@
+// Package peer links gateways over gRPC: it announces our zones, learns theirs,
+// and carries queries and invalidations between them. It never looks inside a
+// DNS message. It may import the protocol and our shared internal packages.
+package peer
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/remote"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+const (
+	maxPeers = 1000
+	maxZones = 1000
+	// startupWait bounds the wait for the first snapshots.
+	startupWait = 5 * time.Second
+	// publishGap gathers the changes of a crowd that joins at once.
+	publishGap = 50 * time.Millisecond
+	upkeep     = time.Second
+	// grace lets the queries on a connection finish before it is closed.
+	grace = 2 * time.Second
+)
+
+// Config is the part of a federation that is fixed while it runs.
+type Config struct {
+	Listener                  net.Listener
+	Advertise                 string // may be empty
+	CAFile, CertFile, KeyFile string
+
+	// Answer serves a peer's query, if announced accepts the zone that it
+	// belongs to.
+	Answer func(ctx context.Context, query []byte, announced func(zone string) bool) (remote.Answer, error)
+	// Learn is given all the learned routes after each change.
+	Learn func(remote.Routes)
+}
+
+// Settings is the part that can change.
+type Settings struct {
+	Zones    []remote.Zone // all of our own; the certificate decides which are announced
+	Peers    []string
+	Replicas string // unset means the advertised address
+	Accept   []string
+	Forget   time.Duration // how long a peer may be unreachable
+}
+
+// Federation is one replica's links, in both directions.
+type Federation struct {
+	cfg       Config
+	log       *slog.Logger
+	born      time.Time
+	replicaID uint64
+	server    *server
+	refusals  *refusals
+
+	identity  atomic.Pointer[identity]
+	announced atomic.Pointer[map[string]bool]
+	settled   atomic.Bool
+	dirty     chan struct{}
+
+	ctx  context.Context // ends with Close
+	stop context.CancelFunc
+	wg   sync.WaitGroup
+
+	mu           sync.Mutex
+	settings     Settings
+	own          []remote.Zone // announced
+	accept       []string
+	peers        map[string]*peer
+	siblingsRead bool
+	snapshot     *peerv1.Snapshot // never changed in place
+	certProblem  string
+}
+
+// New reads the certificates. Nothing is dialled or served before Start.
+func New(cfg Config, log *slog.Logger) (*Federation, error) {
+	id, err := certs.Load(cfg.CAFile, cfg.CertFile, cfg.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("federation: %w; zoneferry certs makes these files", err)
+	}
+	f := &Federation{
+		cfg: cfg, log: log, born: time.Now(), replicaID: rand.Uint64(), refusals: newRefusals(log),
+		dirty: make(chan struct{}, 1), peers: map[string]*peer{},
+	}
+	f.ctx, f.stop = context.WithCancel(context.Background())
+	f.adopt(id)
+	f.announced.Store(&map[string]bool{})
+	f.server = newServer(f)
+	return f, nil
+}
+
+// Start begins to serve and to dial. By the time it returns, Learn has been
+// told that peers are still unheard.
+func (f *Federation) Start(settings Settings) {
+	f.Update(settings)
+	f.publish()
+	f.wg.Go(f.server.serve)
+	f.wg.Go(f.run)
+	f.wg.Go(f.followSiblings)
+}
+
+// Update replaces the settings. A peer that is no longer listed stays linked
+// for as long as it is reachable, like any that was introduced.
+func (f *Federation) Update(settings Settings) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.settings = settings
+	for _, p := range f.peers {
+		p.configured = false
+	}
+	for _, addr := range settings.Peers {
+		if addr == f.cfg.Advertise {
+			continue
+		}
+		if f.peers[addr] == nil {
+			f.addPeer(addr, "")
+		}
+		f.peers[addr].configured = true
+	}
+	f.regrant()
+}
+
+// Settled reports whether the first snapshots are in, or have taken too long.
+func (f *Federation) Settled() bool { return f.settled.Load() }
+
+// Drain moves peers on to another replica. Our own links stay up.
+func (f *Federation) Drain() { f.server.drain() }
+
+// Close finishes peers' queries and ends every link. It withdraws nothing.
+func (f *Federation) Close() {
+	f.server.close()
+	f.mu.Lock() // addPeer looks at ctx under it
+	f.stop()
+	f.mu.Unlock()
+	f.wg.Wait()
+}
+
+// changed asks for the routes and the snapshot to be worked out again.
+func (f *Federation) changed() { nudge(f.dirty) }
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (f *Federation) run() {
+	ticker := time.NewTicker(upkeep)
+	defer ticker.Stop()
+	var rest <-chan time.Time
+	for dirty := f.dirty; ; {
+		select {
+		case <-dirty:
+			f.publish()
+			dirty, rest = nil, time.After(publishGap)
+		case <-rest:
+			dirty = f.dirty
+		case now := <-ticker.C:
+			f.reloadIdentity()
+			f.tend(now)
+			if !f.Settled() {
+				f.changed()
+			}
+		case <-f.ctx.Done():
+			return
+		}
+	}
+}

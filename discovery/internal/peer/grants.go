@@ -1,0 +1,99 @@
+package peer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/remote"
+)
+
+func withinAny(zone string, suffixes []string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return dnsname.Within(zone, suffix) })
+}
+
+// regrant works out what we announce and what we accept, after the settings or
+// the certificate have changed. The caller holds mu.
+func (f *Federation) regrant() {
+	names := certs.Zones(f.identity.Load().Cert.Leaf)
+	own := slices.DeleteFunc(slices.Clone(f.settings.Zones), func(z remote.Zone) bool { return !withinAny(z.Name, names) })
+	if len(own) > maxZones {
+		f.log.Error("too many zones to announce; the rest stay local", "zones", len(own), "limit", maxZones)
+		own = own[:maxZones]
+	}
+	announced := map[string]bool{}
+	for _, zone := range own {
+		announced[zone.Name] = true
+	}
+	if f.accept == nil || !slices.Equal(own, f.own) {
+		f.logAnnounced(own, names)
+	}
+	f.own = own
+	f.announced.Store(&announced)
+
+	if f.accept = slices.Clone(f.settings.Accept); len(f.accept) == 0 {
+		f.accept = []string{}
+		for _, name := range names {
+			f.accept = append(f.accept, dnsname.Parent(name))
+		}
+		slices.Sort(f.accept)
+		f.accept = slices.Compact(f.accept)
+	}
+	for _, p := range f.peers {
+		f.judgeClaims(p)
+	}
+	f.changed()
+}
+
+func (f *Federation) logAnnounced(own []remote.Zone, names []string) {
+	switch {
+	case len(own) == 0 && len(f.settings.Zones) > 0:
+		f.log.Warn("announcing nothing: no zone lies at or below a name in the certificate", "names", names)
+	case len(own) > 0 && f.cfg.Advertise == "":
+		f.log.Warn("federation.advertise is unset, so only peers that list this gateway will learn its zones")
+	default:
+		f.log.Info("announcing", "zones", zoneNames(own))
+	}
+}
+
+// judgeClaims keeps those of a peer's zones that it may have. The caller holds mu.
+func (f *Federation) judgeClaims(p *peer) {
+	p.zones = nil
+	seen := map[string]bool{}
+	for _, claim := range p.claims {
+		if reason := f.objection(claim.Name, p.grant); reason != "" {
+			f.refusals.add(p.addr, fmt.Sprintf("ignored zone %.253q: %s", claim.Name, reason))
+		} else if !seen[claim.Name] {
+			seen[claim.Name] = true
+			p.zones = append(p.zones, claim)
+		}
+	}
+}
+
+func (f *Federation) objection(zone string, grant certs.Grant) string {
+	if parsed, err := dnsname.ParseZone(zone); err != nil || parsed != zone {
+		return "it is not a zone's name"
+	}
+	if !withinAny(zone, grant.Zones) {
+		return "it is beyond the names in the peer's certificate"
+	}
+	if !withinAny(zone, f.accept) {
+		return "it is outside federation.accept"
+	}
+	announced := *f.announced.Load()
+	for above := zone; above != "."; {
+		if above = dnsname.Parent(above); announced[above] {
+			return "it is inside our own zone " + above
+		}
+	}
+	return ""
+}
+
+func zoneNames(zones []remote.Zone) []string {
+	names := make([]string, len(zones))
+	for i, zone := range zones {
+		names[i] = zone.Name
+	}
+	return names
+}

@@ -1,0 +1,131 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/credentials"
+
+	"github.com/zoneferry/zoneferry/internal/certs"
+)
+
+// identity is one version of the certificate files.
+type identity struct {
+	*certs.Identity
+	// current ends when the files change. Links are then made afresh, since
+	// each was judged by the old CAs and shows the old names.
+	current context.Context
+	retire  context.CancelFunc
+}
+
+func (f *Federation) adopt(loaded *certs.Identity) {
+	id := &identity{Identity: loaded}
+	id.current, id.retire = context.WithCancel(context.Background())
+	if old := f.identity.Swap(id); old != nil {
+		old.retire()
+	}
+}
+
+// reloadIdentity takes up changed files. Ones that do not fit together, as in
+// the middle of a rotation, leave the old identity in use.
+func (f *Federation) reloadIdentity() {
+	id := f.identity.Load()
+	loaded, err := certs.Load(f.cfg.CAFile, f.cfg.CertFile, f.cfg.KeyFile)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	problem := ""
+	switch {
+	case err != nil:
+		problem = "the certificate files cannot be used, so the old ones stay: " + err.Error()
+	case loaded.Digest != id.Digest:
+		f.adopt(loaded)
+		f.regrant()
+		f.log.Info("certificates reloaded", "expires", loaded.Cert.Leaf.NotAfter)
+	case time.Now().After(id.Cert.Leaf.NotAfter):
+		problem = "peers will refuse us: " + certs.ExpiredError(id.Cert.Leaf.NotAfter).Error()
+	}
+	if problem != "" && problem != f.certProblem {
+		f.log.Error(problem)
+	}
+	f.certProblem = problem
+}
+
+// verified is what a handshake established.
+type verified struct {
+	credentials.CommonAuthInfo
+	grant    certs.Grant
+	identity *identity
+}
+
+func (verified) AuthType() string { return "tls" }
+
+// name stands for whoever holds the certificate.
+func (v verified) name() string {
+	if len(v.grant.Zones) == 0 {
+		return "a certificate without names"
+	}
+	return v.grant.Zones[0]
+}
+
+// handshake secures raw. The connection closes by itself when either side's
+// certificate expires, or soon after our files change.
+func (f *Federation) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (net.Conn, verified, error) {
+	v := verified{CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}, identity: f.identity.Load()}
+	var refused error
+	conn := side(raw, v.identity.TLS(func(grant certs.Grant, err error) { v.grant, refused = grant, err }))
+	if err := conn.HandshakeContext(ctx); err != nil {
+		raw.Close()
+		if refused != nil {
+			err = refusal{"its certificate is refused: " + refused.Error()}
+		}
+		return nil, v, err
+	}
+	left := time.Until(v.grant.Expires)
+	if own := time.Until(v.identity.Cert.Leaf.NotAfter); own > 0 { // else let the peer say so
+		left = min(left, own)
+	}
+	expiry := time.AfterFunc(left, func() { raw.Close() })
+	unhook := context.AfterFunc(v.identity.current, func() { time.AfterFunc(grace, func() { raw.Close() }) })
+	return &expiringConn{Conn: conn, release: sync.OnceFunc(func() { expiry.Stop(); unhook() })}, v, nil
+}
+
+type expiringConn struct {
+	net.Conn
+	release func()
+}
+
+func (c *expiringConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// serverCredentials hands gRPC's connections to [Federation.handshake].
+type serverCredentials struct{ f *Federation }
+
+func (c serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, v, err := c.f.handshake(c.f.server.open, raw, tls.Server)
+	// Other failures are mostly a balancer's health checks.
+	if refused, ok := errors.AsType[refusal](err); ok {
+		c.f.refusals.add(hostOf(raw.RemoteAddr().String()), refused.reason)
+	}
+	return conn, v, err
+}
+
+func (serverCredentials) ClientHandshake(context.Context, string, net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return nil, nil, errors.New("these credentials are for a server")
+}
+
+func (serverCredentials) Info() credentials.ProtocolInfo {
+	return credentials.ProtocolInfo{SecurityProtocol: "tls"}
+}
+func (c serverCredentials) Clone() credentials.TransportCredentials { return c }
+func (serverCredentials) OverrideServerName(string) error           { return nil }
+
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr)
+	return host
+}

@@ -1,0 +1,107 @@
+package peer
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+// publish tells the resolver what is known, and subscribers what has changed.
+// Calls do not overlap.
+func (f *Federation) publish() {
+	f.mu.Lock()
+	routes := f.routes()
+	snapshot := f.newSnapshot(false)
+	moved := !proto.Equal(snapshot, f.snapshot)
+	if moved {
+		f.snapshot = snapshot
+	}
+	f.mu.Unlock()
+
+	f.cfg.Learn(routes)
+	if !routes.Unheard || time.Since(f.born) >= startupWait {
+		f.settled.Store(true)
+	}
+	if moved {
+		f.server.wakeAll()
+	}
+}
+
+// routes keeps a zone for as long as its peer is remembered, reachable or not.
+func (f *Federation) routes() remote.Routes {
+	routes := remote.Routes{Unheard: !f.siblingsRead, Accept: f.accept}
+	nearestFirst := func(a, b *peer) int { return cmp.Or(a.distance-b.distance, cmp.Compare(a.addr, b.addr)) }
+	index := map[string]int{}
+	for _, p := range slices.SortedFunc(maps.Values(f.peers), nearestFirst) {
+		routes.Unheard = routes.Unheard || p.awaited
+		for _, zone := range p.zones {
+			i, ok := index[zone.Name]
+			if !ok {
+				i = len(routes.Learned)
+				index[zone.Name] = i
+				routes.Learned = append(routes.Learned, remote.Route{Zone: zone, Distance: p.distance})
+			}
+			routes.Learned[i].Peers = append(routes.Learned[i].Peers, p)
+		}
+	}
+	return routes
+}
+
+// newSnapshot describes us to a peer or, with forSibling, to another replica.
+// A replica is told of lost peers too, or it would deny their names.
+func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
+	snapshot := &peerv1.Snapshot{Advertise: f.cfg.Advertise, ReplicaId: f.replicaID}
+	if forSibling {
+		snapshot.Starting = !f.Settled()
+	} else {
+		for _, zone := range f.own {
+			snapshot.Zones = append(snapshot.Zones, &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames})
+		}
+	}
+	listed := func(p *peer) bool { return p != nil && p.heard && !p.self && (forSibling || p.live) }
+	for addr, p := range f.peers {
+		// Our own name for a cluster need not spread, once its own is known.
+		if alias := p.advertise != addr && listed(f.peers[p.advertise]) && f.peers[p.advertise].advertise == p.advertise; listed(p) && !alias {
+			snapshot.Peers = append(snapshot.Peers, addr)
+		}
+	}
+	slices.Sort(snapshot.Peers)
+	snapshot.Peers = snapshot.Peers[:min(len(snapshot.Peers), maxPeers)]
+	return snapshot
+}
+
+// Report describes the peers.
+func (f *Federation) Report() *report.Federation {
+	status := &report.Federation{
+		Listen: f.cfg.Listener.Addr().String(), Advertise: f.cfg.Advertise, Peers: []report.Peer{},
+		CertExpires: f.identity.Load().Cert.Leaf.NotAfter, Subscribers: len(f.server.subscribers()),
+	}
+	status.Refused, status.Refusals = f.refusals.report()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	status.Announced, status.Accept = zoneNames(f.own), f.accept
+	for _, addr := range slices.Sorted(maps.Keys(f.peers)) {
+		p := f.peers[addr]
+		entry := report.Peer{
+			Address: addr, State: report.Down, Problem: p.problem, Configured: p.configured,
+			Zones: zoneNames(p.zones), RTTSeconds: p.rtt.Seconds(), CertExpires: p.grant.Expires,
+		}
+		switch {
+		case p.self:
+			entry.State = report.Self
+		case !p.heard:
+			entry.State = report.Unheard
+		case p.live:
+			entry.State = report.Up
+		}
+		status.Peers = append(status.Peers, entry)
+	}
+	return status
+}

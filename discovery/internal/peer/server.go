@@ -1,0 +1,142 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	grpcpeer "google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/zoneferry/zoneferry/internal/remote"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+const (
+	// A thousand clusters of four replicas; one certificate may hold only a
+	// part of that.
+	maxSubscribers     = 4 * maxPeers
+	maxSubscribersEach = 256
+	maxConnections     = 2 * maxSubscribers
+	maxStreams         = 1024 // on one connection
+	maxRequest         = 2048 + 64
+)
+
+// server is the side that peers dial.
+type server struct {
+	peerv1.UnimplementedPeerServiceServer
+	f      *Federation
+	grpc   *grpc.Server
+	health *health.Server
+
+	open    context.Context // ends when the drain begins
+	drain   func()
+	stopped chan struct{}
+
+	mu      sync.Mutex
+	streams map[uint64]*subscriber
+}
+
+func newServer(f *Federation) *server {
+	s := &server{f: f, health: health.NewServer(), stopped: make(chan struct{}), streams: map[uint64]*subscriber{}}
+	s.grpc = grpc.NewServer(
+		grpc.Creds(serverCredentials{f}), grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxConcurrentStreams(maxStreams), grpc.MaxRecvMsgSize(maxRequest), grpc.MaxHeaderListSize(bufferSize),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout, MaxConnectionIdle: pingEvery}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 6, PermitWithoutStream: true}),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.ReadBufferSize(0), grpc.WriteBufferSize(bufferSize), grpc.WaitForHandlers(true),
+	)
+	peerv1.RegisterPeerServiceServer(s.grpc, s)
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	s.health.SetServingStatus(peerv1.PeerService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+
+	open, shut := context.WithCancel(context.Background())
+	s.open, s.drain = open, sync.OnceFunc(func() {
+		s.health.Shutdown()
+		// The port closes first, or a peer that is moved on could come back.
+		f.cfg.Listener.Close()
+		shut()
+		go func() {
+			s.grpc.GracefulStop() // sends GOAWAY
+			close(s.stopped)
+		}()
+	})
+	return s
+}
+
+func (s *server) serve() {
+	if err := s.grpc.Serve(netutil.LimitListener(s.f.cfg.Listener, maxConnections)); err != nil && !errors.Is(err, net.ErrClosed) && s.open.Err() == nil {
+		s.f.log.Error("the federation port stopped serving", "error", err)
+	}
+}
+
+// close does not wait long: GracefulStop would wait for a frozen peer for ever.
+func (s *server) close() {
+	s.drain()
+	select {
+	case <-s.stopped:
+	case <-time.After(grace):
+		s.grpc.Stop()
+		<-s.stopped
+	}
+}
+
+// caller returns what the handshake established. Every connection has had one.
+func caller(ctx context.Context) verified {
+	p, _ := grpcpeer.FromContext(ctx)
+	return p.AuthInfo.(verified)
+}
+
+// Query implements the protocol's call of that name.
+func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.QueryResponse, error) {
+	announced := *s.f.announced.Load()
+	answer, err := s.f.cfg.Answer(ctx, req.GetMessage(), func(zone string) bool { return announced[zone] })
+	switch {
+	case errors.Is(err, remote.ErrUnannounced):
+		s.f.refusals.add(caller(ctx).name(), "it asked for a name outside the announced zones")
+		return nil, status.Error(codes.PermissionDenied, err.Error())
+	case ctx.Err() != nil:
+		return nil, status.FromContextError(ctx.Err()).Err()
+	case err != nil:
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	reply := &peerv1.QueryResponse{Message: answer.Message, KeepMillis: uint32(min(answer.Keep.Milliseconds(), math.MaxUint32))}
+	if answer.Lease.Topic == nil {
+		return reply, nil
+	}
+	s.mu.Lock()
+	sub := s.streams[req.GetStreamId()]
+	s.mu.Unlock()
+	if sub != nil && sub.introduces.by == caller(ctx).name() {
+		if topic, ok := answer.Lease.Hold(&sub.holder, time.Now().Add(answer.Keep)); ok {
+			reply.Lease = &peerv1.Lease{StreamId: req.GetStreamId(), Topic: topic}
+		} else {
+			reply.KeepMillis = 0
+		}
+	}
+	return reply, nil
+}
+
+func (s *server) subscribers() []*subscriber {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.streams))
+}
+
+func (s *server) wakeAll() {
+	for _, sub := range s.subscribers() {
+		nudge(sub.wake)
+	}
+}

@@ -1,0 +1,157 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zoneferry/zoneferry/internal/backoff"
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/remote"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+// buckets bounds what a peer can make us remember. Topics that share one only
+// cost each other a needless fetch.
+const buckets = 256
+
+// session is one Watch stream, and the leases granted on it.
+type session struct {
+	id      uint64
+	conn    *connection
+	client  peerv1.PeerServiceClient
+	end     context.CancelCauseFunc
+	queries atomic.Int32
+
+	mu      sync.Mutex
+	heard   uint64 // invalidations so far
+	buckets map[uint64]*bucket
+	ended   bool
+}
+
+type bucket struct {
+	topic lease.Topic
+	heard uint64 // session.heard at its last invalidation
+}
+
+func newSession(conn *connection, end context.CancelCauseFunc) *session {
+	return &session{id: rand.Uint64() | 1, conn: conn, client: peerv1.NewPeerServiceClient(conn), end: end, buckets: map[uint64]*bucket{}}
+}
+
+func (s *session) bucket(topic uint64) *bucket {
+	b := s.buckets[topic%buckets]
+	if b == nil {
+		b = new(bucket)
+		s.buckets[topic%buckets] = b
+	}
+	return b
+}
+
+func (s *session) invalidate(topics []uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, topic := range topics {
+		s.heard++
+		b := s.bucket(topic)
+		b.heard = s.heard
+		b.topic.Bump()
+	}
+}
+
+func (s *session) endLeases() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = true
+	for _, b := range s.buckets {
+		b.topic.Bump()
+	}
+}
+
+// closeWhenIdle lets a draining replica finish the queries that it has.
+func (s *session) closeWhenIdle(ctx context.Context) {
+	for deadline := time.Now().Add(grace); s.queries.Load() > 0 && time.Now().Before(deadline) && backoff.Sleep(ctx, quickGap); {
+		continue
+	}
+	s.conn.Close()
+}
+
+func (s *session) query(ctx context.Context, message []byte) (remote.Answer, error) {
+	s.queries.Add(1)
+	defer s.queries.Add(-1)
+	s.mu.Lock()
+	before := s.heard
+	s.mu.Unlock()
+
+	reply, err := s.client.Query(ctx, &peerv1.QueryRequest{Message: message, StreamId: s.id})
+	if err != nil {
+		return remote.Answer{}, err
+	}
+	answer := remote.Answer{Message: reply.GetMessage(), Keep: time.Duration(reply.GetKeepMillis()) * time.Millisecond}
+	if granted := reply.GetLease(); granted.GetStreamId() == s.id {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if b := s.bucket(granted.GetTopic()); s.ended || b.heard > before {
+			answer.Keep = 0 // the end of the lease overtook it
+		} else {
+			answer.Lease = b.topic.Stamp()
+		}
+	}
+	return answer, nil
+}
+
+// Address returns where the peer is dialled.
+func (p *peer) Address() string { return p.addr }
+
+// Down reports whether there is no link, and none is expected at once.
+func (p *peer) Down() bool { return p.down.Load() }
+
+// Query asks over the link. If the link breaks it asks again over the next,
+// so that the loss of a replica fails no query.
+func (p *peer) Query(ctx context.Context, message []byte) (remote.Answer, error) {
+	const maxSends = 3
+	var failed *session
+	for sends := 1; ; sends++ {
+		s, err := p.await(ctx, failed)
+		if err != nil {
+			return remote.Answer{}, err
+		}
+		answer, err := s.query(ctx, message)
+		if err == nil {
+			return answer, nil
+		}
+		if code := status.Code(err); code != codes.Unavailable && code != codes.Canceled || ctx.Err() != nil || sends == maxSends {
+			return remote.Answer{}, errors.New(describe(err))
+		}
+		s.end(err)
+		failed = s
+	}
+}
+
+// await returns a session other than failed, waiting only for a quick redial.
+func (p *peer) await(ctx context.Context, failed *session) (*session, error) {
+	for {
+		if s := p.session.Load(); s != nil && s != failed {
+			return s, nil
+		}
+		p.f.mu.Lock()
+		s, next, down, problem := p.session.Load(), p.next, p.Down(), p.problem
+		p.f.mu.Unlock()
+		if s != nil && s != failed {
+			return s, nil
+		}
+		if down {
+			return nil, errors.New("no link: " + problem)
+		}
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return nil, errors.New("no link: reconnecting")
+		}
+	}
+}

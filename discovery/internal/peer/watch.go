@@ -1,0 +1,146 @@
+package peer
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+// maxUnsent invalidations may wait for a subscriber. One that is further behind
+// loses its stream, which ends all its leases.
+const maxUnsent = 1 << 14
+
+// subscriber is one Watch stream that we serve.
+type subscriber struct {
+	holder     lease.Holder
+	wake       chan struct{}
+	introduces introductions // guarded by Federation.mu, but for the name
+
+	mu     sync.Mutex
+	unsent map[uint64]bool
+}
+
+// Watch implements the protocol's call of that name.
+func (s *server) Watch(req *peerv1.WatchRequest, stream grpc.ServerStreamingServer[peerv1.WatchResponse]) error {
+	f, v := s.f, caller(stream.Context())
+	if req.GetIntroductionsOnly() {
+		f.mu.Lock()
+		snapshot := f.newSnapshot(true)
+		f.mu.Unlock()
+		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}})
+	}
+	sub, err := s.subscribe(req, v.name())
+	if err != nil {
+		return err
+	}
+	defer s.unsubscribe(req.GetStreamId())
+
+	var sent *peerv1.Snapshot
+	heartbeat := time.NewTimer(0)
+	defer heartbeat.Stop()
+	for due := false; ; {
+		f.mu.Lock()
+		snapshot := f.snapshot
+		f.mu.Unlock()
+		if err := sub.send(stream, snapshot, snapshot != sent, due); err != nil {
+			return err
+		}
+		// On the second, so that one wake-up of the process serves all streams.
+		sent, due = snapshot, false
+		heartbeat.Reset(time.Until(time.Now().Truncate(heartbeatEvery).Add(heartbeatEvery)))
+		select {
+		case <-sub.wake:
+		case <-heartbeat.C:
+			due = true
+		case <-stream.Context().Done():
+			return nil
+		case <-s.open.Done():
+			return nil
+		case <-v.identity.current.Done():
+			return nil
+		}
+	}
+}
+
+// send sends what is owed, or a heartbeat if one is due.
+func (sub *subscriber) send(stream grpc.ServerStreamingServer[peerv1.WatchResponse], snapshot *peerv1.Snapshot, isNew, due bool) error {
+	if isNew {
+		if err := stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}}); err != nil {
+			return err
+		}
+	}
+	sub.mu.Lock()
+	topics := slices.Collect(maps.Keys(sub.unsent))
+	clear(sub.unsent)
+	sub.mu.Unlock()
+	switch {
+	case len(topics) >= maxUnsent:
+		return status.Error(codes.Aborted, "the subscriber is too far behind")
+	case len(topics) > 0:
+		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Invalidation{Invalidation: &peerv1.Invalidation{Topics: topics}}})
+	case due:
+		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Heartbeat{Heartbeat: &peerv1.Heartbeat{}}})
+	}
+	return nil
+}
+
+func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, error) {
+	f := s.f
+	sub := &subscriber{wake: make(chan struct{}, 1), unsent: map[uint64]bool{}, introduces: introductions{by: name}}
+	sub.holder.Ended = func(topic uint64) {
+		sub.mu.Lock()
+		if len(sub.unsent) < maxUnsent {
+			sub.unsent[topic] = true
+		}
+		sub.mu.Unlock()
+		nudge(sub.wake)
+	}
+	if addr := req.GetAdvertise(); addr != "" {
+		sub.introduces = f.screen(name, []string{addr})
+	}
+	if err := s.register(req.GetStreamId(), sub); err != nil {
+		f.refusals.add(name, status.Convert(err).Message())
+		return nil, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.introduce(&sub.introduces)
+	// It can reach us, so a partition may have healed.
+	if p := f.peers[req.GetAdvertise()]; p != nil && !p.live {
+		nudge(p.retryNow)
+	}
+	return sub, nil
+}
+
+func (s *server) register(id uint64, sub *subscriber) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	same := 0
+	for _, other := range s.streams {
+		if other.introduces.by == sub.introduces.by {
+			same++
+		}
+	}
+	switch {
+	case id == 0 || s.streams[id] != nil:
+		return status.Error(codes.InvalidArgument, "the stream ID is 0 or in use")
+	case len(s.streams) >= maxSubscribers || same >= maxSubscribersEach:
+		return status.Error(codes.ResourceExhausted, "there are too many subscribers")
+	}
+	s.streams[id] = sub
+	return nil
+}
+
+func (s *server) unsubscribe(id uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.streams, id)
+}

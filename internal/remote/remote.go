@@ -1,0 +1,52 @@
+// Package remote is what the resolver and the federation know of each other:
+// zones that peers serve, and answers that cross a link. It may import lease.
+package remote
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
+)
+
+// ErrUnannounced is the reply to a peer that asks outside the announced zones.
+var ErrUnannounced = errors.New("the name is outside the announced zones")
+
+// Zone is a suffix that a gateway announces.
+type Zone struct {
+	Name       string
+	Consul     bool
+	ShortNames bool
+}
+
+// Routes is everything that has been learned from peers.
+type Routes struct {
+	Learned []Route
+	// Unheard means that there may be more, under the Accept suffixes: a peer
+	// is known of that has not said yet what it serves.
+	Unheard bool
+	Accept  []string
+}
+
+// Route is a learned zone.
+type Route struct {
+	Zone
+	Peers    []Peer // alternates, the nearest first
+	Distance int    // a coarse band of the round trip to the nearest
+}
+
+// Peer is another cluster's gateway.
+type Peer interface {
+	Address() string
+	// Down reports whether a query is expected to fail. It does not block.
+	Down() bool
+	Query(ctx context.Context, message []byte) (Answer, error)
+}
+
+// Answer is a DNS reply on its way between gateways.
+type Answer struct {
+	Message []byte
+	Keep    time.Duration // the longest that it may be kept
+	Lease   lease.Stamp   // if it has a topic, that will end with any change
+}
