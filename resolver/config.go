@@ -13,6 +13,7 @@ import (
 // filled in. The gateway package does that for what people write.
 type Config struct {
 	Clusters []Cluster
+	Groups   []Group
 	Allow    []netip.Prefix // who may ask
 
 	CacheBytes int64
@@ -24,6 +25,13 @@ type Config struct {
 	UDPSize    int  // the largest datagram sent
 	Trim       bool // leave TC off datagrams that were cut to fit
 	MaxPending int  // queries that may wait for an answer at once
+}
+
+// Group is one zone over several others, local or learned.
+type Group struct {
+	Zone    string
+	Merge   bool     // the union, instead of the first member that has the name
+	Members []string // zones, or "*." and a zone for those one label below it
 }
 
 // Cluster is a set of DNS servers and the zones that lead to it.

@@ -16,12 +16,12 @@ const maxFollow = 8
 // pointed at each other would otherwise wait on each other's flights.
 func follow(req request) (result, error) {
 	res, err := req.route.source.fetch(req)
-	if err != nil || len(res.Chain) == 0 {
+	if err != nil || len(res.Chain) == 0 || res.followed {
 		return res, err
 	}
 	res.stamps = append(res.stamps, req.table.changed.Stamp())
 	checked := 0
-	for steps := 0; checked < len(res.Chain); checked++ {
+	for steps := 0; checked < len(res.Chain) && !res.followed; checked++ {
 		target := dns.CanonicalName(res.Chain[checked].(*dns.CNAME).Target)
 		rt := req.table.routeOf(target)
 		if rt == nil || rt == req.route {
@@ -37,6 +37,7 @@ func follow(req request) (result, error) {
 			return result{}, fmt.Errorf("following a CNAME: %w", err)
 		}
 		res.dependOn(&rest)
+		res.followed = rest.followed
 		res.Rcode, res.Ordered, res.Cut = rest.Rcode, res.Ordered || rest.Ordered, rest.Cut
 		res.Chain = append(res.Chain[:checked+1], rest.Chain...)
 		res.Set, res.Authority, res.Additional = rest.Set, rest.Authority, rest.Additional

@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"cmp"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
@@ -126,14 +128,7 @@ func lines(records []dns.RR) []string {
 
 // reason returns a reply's Extended DNS Error, or the zero value.
 func reason(m *dns.Msg) dns.EDNS0_EDE {
-	if opt := m.IsEdns0(); opt != nil {
-		for _, option := range opt.Option {
-			if ede, ok := option.(*dns.EDNS0_EDE); ok {
-				return *ede
-			}
-		}
-	}
-	return dns.EDNS0_EDE{}
+	return *cmp.Or(report.Reason(m), &dns.EDNS0_EDE{})
 }
 
 func expect(t testing.TB, m *dns.Msg, rcode int, answers ...string) {

@@ -30,9 +30,10 @@ type request struct {
 // result is a source's answer, and the terms on which it may be kept.
 type result struct {
 	wire.Records
-	stamps []lease.Stamp
-	leased bool // the stamps will end if the answer changes
-	stale  bool
+	stamps   []lease.Stamp
+	leased   bool // the stamps will end if the answer changes
+	stale    bool
+	followed bool // its CNAMEs have been followed already
 
 	limited bool
 	limit   time.Duration
@@ -48,7 +49,7 @@ func (res *result) keepAtMost(d time.Duration) {
 // dependOn makes the result end no later than a part of it.
 func (res *result) dependOn(part *result) {
 	res.stamps = append(res.stamps, part.stamps...)
-	res.stale = res.stale || part.stale
+	res.stale, res.leased = res.stale || part.stale, false
 	if part.limited {
 		res.keepAtMost(part.limit)
 	}
@@ -69,10 +70,14 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 		}
 		e.Route, e.Type, e.Fetched = f.key.Route, f.key.Type, f.started
 	}()
-	res, err := follow(request{
+	req := request{
 		table: f.table, route: f.route, name: textName(f.key.Name), qtype: f.key.Type,
 		deadline: r.born.Add(f.started + fetchTimeout), trace: f.trace,
-	})
+	}
+	res, err := follow(req)
+	if err == nil && res.Rcode == dns.RcodeNameError && f.table.mayBeLearned(req) {
+		err = errUnheard
+	}
 	if err != nil {
 		return servfail(err)
 	}
@@ -91,7 +96,7 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 		return servfail(dataError(err.Error()))
 	}
 	// The time runs from the start of the fetch, since the data may be that old.
-	return &cache.Entry{Answer: answer, Stamps: res.stamps, Expires: f.started + keep, Stale: res.stale}
+	return &cache.Entry{Answer: answer, Stamps: res.stamps, Expires: f.started + keep, Stale: res.stale, Leased: res.leased}
 }
 
 // settleTTLs puts the records' TTLs in order, and returns the answer's own.

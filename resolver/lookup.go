@@ -46,7 +46,13 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 	if e != nil && e.Fresh(now) {
 		return served{entry: e}, true
 	}
-	stale := t.standIn(e, now)
+	ifShed := t.standIn(e, now)
+	stale := ifShed
+	if _, derived := rt.source.(*group); derived {
+		// Its members have stale data of their own. The group's could cover an
+		// NXDOMAIN that one of them has given since.
+		stale = nil
+	}
 	if failed := r.failures.Get(key); failed != nil && failed.Fresh(now) {
 		trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
 		return orStale(failed, stale), false
@@ -66,7 +72,7 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 			return served{entry: latest}, true
 		}
 		if !r.admit(t, rt) {
-			return orStale(overloaded, stale), false
+			return orStale(overloaded, ifShed), false
 		}
 		f = &flight{key: *key, table: t, route: rt, trace: trace, started: now, slots: 1}
 		f.key.Name = slices.Clone(key.Name)
@@ -79,7 +85,7 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 	}
 	if len(f.waiters) > 0 { // the first waits in the flight's own slot
 		if !r.admit(t, rt) {
-			return orStale(overloaded, stale), false
+			return orStale(overloaded, ifShed), false
 		}
 		f.slots++
 	}

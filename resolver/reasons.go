@@ -21,6 +21,7 @@ var (
 	notAllowed  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeProhibited, report.NotAllowed)
 	readOnly    = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "updates and notifications are not accepted")
 	noTransfers = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "zone transfers are not offered")
+	unannounced = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotAuthoritative, "not announced")
 	otherClass  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "only class IN is served")
 
 	looped     = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, report.Loop)
@@ -30,9 +31,11 @@ var (
 
 // Notes on answers that are less than they should be.
 var (
-	noteStale   = &wire.Note{Code: dns.ExtendedErrorCodeStaleAnswer, Text: "the source is not answering"}
-	notePartial = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "fetched over UDP"}
-	noteCapped  = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "the upstream's reply was full"}
+	noteStale         = &wire.Note{Code: dns.ExtendedErrorCodeStaleAnswer, Text: "the source is not answering"}
+	notePartial       = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "fetched over UDP"}
+	noteCapped        = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "the upstream's reply was full"}
+	notePeerPartial   = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "so the peer says"}
+	noteMemberMissing = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "a member is not answering"}
 )
 
 // dataError is a failure that lies in the name or its records, not in

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 )
 
@@ -32,6 +33,8 @@ type Resolver struct {
 	mu        sync.Mutex // held while the table is rebuilt
 	cfg       Config
 	clusters  map[string]*cluster
+	remote    remote.Routes
+	peerLoads map[remote.Peer]*share
 	lastRoute uint32
 }
 

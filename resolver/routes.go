@@ -43,6 +43,8 @@ type table struct {
 	routes  map[string]*route // by the zone's wire form
 	lengths [4]uint64         // a bit for each length that a zone has
 	sources int
+	unheard bool // peers may have more zones, under accept
+	accept  []string
 	// changed ends the answers that looked at more than their own route.
 	changed  *lease.Topic
 	unserved *cache.Entry
@@ -63,6 +65,14 @@ func (t *table) route(name []byte) *route {
 
 // routeOf is [table.route] for a name in presentation form.
 func (t *table) routeOf(name string) *route { return t.route(wireName(name)) }
+
+// sourceOf returns the source of exactly this zone, or nil.
+func (t *table) sourceOf(zone string) source {
+	if rt := t.routes[string(wireName(zone))]; rt != nil {
+		return rt.source
+	}
+	return nil
+}
 
 // wireName returns a name's lower-case wire form, or nil if it is too long.
 func wireName(name string) []byte {
@@ -88,14 +98,18 @@ func (r *Resolver) rebuild() {
 			wanted[zone] = &route{zone: zone, source: c}
 		}
 	}
+	old := r.table.Load()
 	r.addReverse(wanted)
+	r.addLearned(wanted, old)
 	r.digestBelow(wanted)
 
-	old := r.table.Load()
-	t := &table{Config: r.cfg, routes: make(map[string]*route, len(wanted)), changed: old.changed}
-	sources := map[*share]bool{}
+	t := &table{Config: r.cfg, routes: make(map[string]*route, len(wanted)), changed: old.changed, unheard: r.remote.Unheard, accept: r.remote.Accept}
 	for _, rt := range wanted {
 		r.install(t, old, rt)
+	}
+	r.addGroups(t, old)
+	sources := map[*share]bool{}
+	for _, rt := range t.routes {
 		sources[rt.source.share()] = true
 	}
 	t.sources, t.unserved = len(sources), unserved(t.zones())
@@ -133,7 +147,11 @@ func (r *Resolver) install(t, old *table, rt *route) {
 
 // digestBelow fills in route.below where it matters: see unshadow.
 func (r *Resolver) digestBelow(routes map[string]*route) {
-	for zone := range routes {
+	zones := slices.Collect(maps.Keys(routes))
+	for _, g := range r.cfg.Groups {
+		zones = append(zones, g.Zone)
+	}
+	for _, zone := range zones {
 		for above := zone; above != "."; {
 			above = dnsname.Parent(above)
 			if rt := routes[above]; rt != nil {

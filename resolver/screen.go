@@ -14,7 +14,7 @@ import (
 func (a *asker) screen(verdict wire.Verdict, client netip.Addr) *cache.Entry {
 	q := &a.query
 	switch opcode := q.Opcode(); {
-	case !a.table.allows(client):
+	case a.transport != peer && !a.table.allows(client): // a peer has shown a certificate
 		return notAllowed
 	case opcode == dns.OpcodeUpdate, opcode == dns.OpcodeNotify:
 		return readOnly

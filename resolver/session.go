@@ -20,6 +20,7 @@ type Transport uint8
 const (
 	UDP Transport = iota
 	TCP
+	peer
 	transports
 )
 
@@ -36,6 +37,8 @@ type asker struct {
 	table     *table
 	route     *route // nil for a query that reached none
 	trace     *report.Trace
+	sent      *served                // if not nil, is told what the reply was made from
+	announced func(zone string) bool // for a peer
 	transport Transport
 	stripe    int
 	query     wire.Query
@@ -73,7 +76,11 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 		return s.render(dst, served{entry: refusal}, 0)
 	}
 	name := s.query.Name()
-	if s.route = s.table.route(name); s.route == nil {
+	s.route = s.table.route(name)
+	if s.transport == peer && !s.offered() {
+		return s.render(dst, served{entry: unannounced}, 0)
+	}
+	if s.route == nil {
 		return s.render(dst, served{entry: s.table.unserved}, 0)
 	}
 	now := s.r.now()
@@ -124,6 +131,9 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 	}
 	dst, short := e.Render(dst, &a.query, &fit)
 	a.count(e, stale, short)
+	if a.sent != nil {
+		*a.sent = served{entry: e, stale: stale}
+	}
 	return dst
 }
 

@@ -83,4 +83,4 @@ func (c *replyCounts) appendTo(counts []report.Count, zone string) []report.Coun
 }
 
 // String returns the transport's name in lower case.
-func (t Transport) String() string { return [transports]string{"udp", "tcp"}[t] }
+func (t Transport) String() string { return [transports]string{"udp", "tcp", "peer"}[t] }

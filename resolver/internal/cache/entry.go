@@ -35,6 +35,7 @@ type Entry struct {
 	Route            uint32
 	Type             uint16
 	Stale            bool // built from data that was itself stale
+	Leased           bool // its stamps will end if its source changes
 
 	used atomic.Bool
 }
