@@ -11,6 +11,8 @@ type Config struct {
 	Allow         []string      `key:"allow"`
 	Drain         time.Duration `key:"drain"`
 	Clusters      []Cluster     `key:"clusters"`
+	Groups        []Group       `key:"groups"`
+	Federation    Federation    `key:"federation"`
 	Cache         Cache         `key:"cache"`
 	UDP           UDP           `key:"udp"`
 	ProxyProtocol ProxyProtocol `key:"proxy_protocol"`
@@ -49,6 +51,25 @@ type Consul struct {
 	// FromEnvironment lets CONSUL_* variables fill in the credentials. No file
 	// can set it, so that one cluster's token cannot reach another.
 	FromEnvironment bool
+}
+
+// Group is one zone over several others, local or learned from peers.
+type Group struct {
+	Zone    string   `key:"zone"`
+	Mode    string   `key:"mode"`
+	Members []string `key:"members"`
+}
+
+// Federation says how to link with other gateways. The zero value means not to.
+type Federation struct {
+	Listen    string   `key:"listen"`
+	Advertise string   `key:"advertise"`
+	Peers     []string `key:"peers"`
+	Replicas  string   `key:"replicas"`
+	Accept    []string `key:"accept"`
+	CAFile    string   `key:"ca_file"`
+	CertFile  string   `key:"cert_file"`
+	KeyFile   string   `key:"key_file"`
 }
 
 // Cache says how long answers are kept, and in how much memory.

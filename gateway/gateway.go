@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zoneferry/zoneferry/discovery"
 	"github.com/zoneferry/zoneferry/gateway/internal/admin"
 	"github.com/zoneferry/zoneferry/gateway/internal/listen"
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -22,11 +23,12 @@ type Status = report.Status
 
 // Gateway is one replica. Its methods may be called from any goroutine.
 type Gateway struct {
-	log      *slog.Logger
-	born     time.Time
-	resolver *resolver.Resolver
-	dns      *listen.Server
-	admin    *admin.Server // nil when it is off
+	log        *slog.Logger
+	born       time.Time
+	resolver   *resolver.Resolver
+	dns        *listen.Server
+	admin      *admin.Server         // nil when it is off
+	federation *discovery.Federation // likewise
 
 	serving  atomic.Bool
 	draining atomic.Bool
@@ -54,13 +56,17 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 	if cfg.Admin != "" {
 		listener, err := listen.TCP(cfg.Admin, "admin")
 		if err != nil {
-			g.dns.Close()
+			g.closePorts()
 			return nil, err
 		}
 		g.admin = admin.New(g.dns.Proxied(listener), admin.Gateway{
 			Ready: g.ready, Status: g.Status,
 			Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
 		}, log)
+	}
+	if err := g.bindFederation(); err != nil {
+		g.closePorts()
+		return nil, err
 	}
 	g.updateWatchers()
 	g.resolver = resolver.New(g.resolverConfig(), log)
@@ -70,6 +76,11 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 // Run serves until ctx ends or a drain is over. It then answers the queries
 // that it has already read, which takes under 3 s, and returns.
 func (g *Gateway) Run(ctx context.Context) {
+	if g.federation != nil {
+		g.mu.Lock()
+		g.federation.Start(federationSettings(g.cfg))
+		g.mu.Unlock()
+	}
 	g.dns.Start(g.open)
 	g.serving.Store(true)
 	if g.admin != nil {
@@ -99,6 +110,9 @@ func (g *Gateway) Run(ctx context.Context) {
 func (g *Gateway) Drain() {
 	if !g.draining.Swap(true) {
 		g.dns.Drain()
+		if g.federation != nil {
+			g.federation.Drain()
+		}
 		close(g.drain)
 	}
 }
@@ -108,17 +122,26 @@ func (g *Gateway) close() {
 	g.mu.Lock()
 	g.closed = true
 	g.mu.Unlock()
-	g.dns.Close()
-	if g.admin != nil {
-		g.admin.Close()
+	g.closePorts()
+	if g.federation != nil {
+		g.federation.Close()
 	}
 	g.resolver.Close()
 	closeWatchers(g.watchers)
 }
 
-// ready never depends on Consul: an outage there would take every replica out
-// of the balancer, and the stale answers with them.
-func (g *Gateway) ready() bool { return g.serving.Load() && !g.draining.Load() }
+func (g *Gateway) closePorts() {
+	g.dns.Close()
+	if g.admin != nil {
+		g.admin.Close()
+	}
+}
+
+// ready depends on peers only at the start, and never on Consul: an outage there
+// would take every replica out of the balancer, and the stale answers with them.
+func (g *Gateway) ready() bool {
+	return g.serving.Load() && !g.draining.Load() && (g.federation == nil || g.federation.Settled())
+}
 
 func (g *Gateway) open(stream bool, later listen.Later) listen.Answer {
 	if stream {
@@ -136,6 +159,9 @@ func (g *Gateway) Status() Status {
 	}
 	if g.admin != nil {
 		status.Admin = g.admin.Addr()
+	}
+	if g.federation != nil {
+		status.Federation = g.federation.Report()
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

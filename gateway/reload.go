@@ -42,6 +42,15 @@ func (g *Gateway) apply(cfg Config) error {
 	pin(&fixed, "listen", &cfg.Listen, g.cfg.Listen)
 	pin(&fixed, "admin", &cfg.Admin, g.cfg.Admin)
 	pin(&fixed, "log.format", &cfg.Log.Format, g.cfg.Log.Format)
+	if next, running := &cfg.Federation, g.cfg.Federation; next.on() != running.on() {
+		pin(&fixed, "federation", next, running)
+	} else {
+		pin(&fixed, "federation.listen", &next.Listen, running.Listen)
+		pin(&fixed, "federation.advertise", &next.Advertise, running.Advertise)
+		pin(&fixed, "federation.ca_file", &next.CAFile, running.CAFile)
+		pin(&fixed, "federation.cert_file", &next.CertFile, running.CertFile)
+		pin(&fixed, "federation.key_file", &next.KeyFile, running.KeyFile)
+	}
 	// The rest was checked against listeners that we do not have: an upstream
 	// might now be one of those that we do.
 	cfg, err := cfg.Normalize()
@@ -52,6 +61,9 @@ func (g *Gateway) apply(cfg Config) error {
 	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())
 	closeWatchers(retired)
+	if g.federation != nil {
+		g.federation.Update(federationSettings(cfg))
+	}
 	g.dns.SetOptions(listenOptions(cfg))
 	return nil
 }

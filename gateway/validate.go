@@ -36,7 +36,12 @@ func (c Config) Normalize() (Config, error) {
 	c.Listen, c.Admin = v.listeners(c.Listen, c.Admin)
 	c.Allow = v.allow(c.Allow)
 	v.notNegative("drain", c.Drain)
+	if len(c.Clusters) == 0 && !c.Federation.on() {
+		v.refuse("clusters", "there is nothing to serve; add a cluster with a name, zones and upstreams")
+	}
 	c.Clusters = v.clusters(c.Clusters)
+	c.Federation = v.federation(c.Federation)
+	c.Groups = v.groups(c)
 	v.cache(c.Cache)
 	c.UDP = v.udp(c.UDP)
 	c.ProxyProtocol.From = v.ranges("proxy_protocol.from", c.ProxyProtocol.From)

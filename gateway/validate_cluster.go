@@ -26,9 +26,6 @@ func (c clusterClaims) claim(kind, value, cluster, remedy string) error {
 }
 
 func (v *validator) clusters(clusters []Cluster) []Cluster {
-	if len(clusters) == 0 {
-		v.refuse("clusters", "there is nothing to serve; add a cluster with a name, zones and upstreams")
-	}
 	claims := clusterClaims{}
 	out := make([]Cluster, len(clusters))
 	for i, c := range clusters {

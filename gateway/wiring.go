@@ -26,6 +26,9 @@ func (g *Gateway) resolverConfig() resolver.Config {
 		}
 		out.Clusters = append(out.Clusters, cluster)
 	}
+	for _, group := range cfg.Groups {
+		out.Groups = append(out.Groups, resolver.Group{Zone: group.Zone, Merge: group.Mode == "merge", Members: group.Members})
+	}
 	return out
 }
 

@@ -63,5 +63,14 @@ func summarize(cfg gateway.Config) string {
 		row("  service", c.Consul.DNSService)
 		row("  reverse", c.Reverse...)
 	}
+	for _, g := range cfg.Groups {
+		row("group", fmt.Sprintf("%s (%s)", g.Zone, g.Mode))
+		row("  members", g.Members...)
+	}
+	row("federation", cfg.Federation.Listen)
+	row("  advertise", cfg.Federation.Advertise)
+	row("  peers", cfg.Federation.Peers...)
+	row("  replicas", cfg.Federation.Replicas)
+	row("  accept", cfg.Federation.Accept...)
 	return b.String()
 }

@@ -1,15 +1,22 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/signal"
+	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/backoff"
+	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
@@ -17,8 +24,8 @@ func newDemoCommand() *cobra.Command {
 	var listen, admin string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run the gateway over a built-in sample catalog",
-		Long:  "Run the real gateway over a small built-in stand-in for Consul. Nothing needs to be installed.",
+		Short: "Run two federated gateways over built-in sample catalogs",
+		Long:  "Run two real gateways, each over a small built-in stand-in for Consul. Nothing needs to be installed.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd, listen, admin) },
 	}
@@ -29,32 +36,90 @@ func newDemoCommand() *cobra.Command {
 
 func demo(cmd *cobra.Command, listen, admin string) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	catalog, err := sample.Start("dc1", sample.East())
+	dir, err := os.MkdirTemp("", "zoneferry-demo")
 	if err != nil {
+		stop()
 		return err
 	}
-	defer catalog.Close()
+	fleet := demoFleet{dir: dir, log: cmd.ErrOrStderr()}
+	defer fleet.wait()
+	defer stop()
 
 	cfg := gateway.DefaultConfig()
-	cfg.Listen, cfg.Admin, cfg.Log.Level = []string{listen}, admin, "warn"
-	cfg.Clusters = []gateway.Cluster{{Name: "east", Zones: []string{"consul.local"}, Upstreams: []string{catalog.Addr()}}}
-	log, _ := newLogger(cmd.ErrOrStderr(), cfg.Log)
-	g, err := gateway.New(cfg, log)
+	cfg.Listen, cfg.Admin = []string{"127.0.0.1:0"}, ""
+	west, err := fleet.start(ctx, cfg, sample.West(), "west.fleet.internal")
 	if err != nil {
 		return err
 	}
-	host, port, _ := net.SplitHostPort(g.Status().Listen[0])
+	cfg.Listen, cfg.Admin = []string{listen}, admin
+	cfg.Federation.Peers = []string{west.Status().Federation.Advertise}
+	cfg.Groups = []gateway.Group{
+		{Zone: "fleet.internal", Mode: "failover", Members: []string{"*.fleet.internal"}},
+		{Zone: "all.fleet.internal", Mode: "merge", Members: []string{"*.fleet.internal"}},
+	}
+	east, err := fleet.start(ctx, cfg, sample.East(), "east.fleet.internal", "consul.local")
+	if err != nil {
+		return err
+	}
+	for !east.Status().Ready && backoff.Sleep(ctx, 20*time.Millisecond) {
+		continue
+	}
+	host, port, _ := net.SplitHostPort(east.Status().Listen[0])
 	_, _ = fmt.Fprintf(cmd.OutOrStdout(), demoText, host, port) // it serves whether or not anyone reads this
-	g.Run(ctx)
+	<-ctx.Done()
 	return nil
 }
 
-const demoText = `zoneferry is answering on %[1]s port %[2]s. Behind it is a built-in stand-in
-for Consul with a sample catalog, not a real Consul. In another terminal, try:
+// demoFleet is gateways in one process, each over a catalog of its own.
+type demoFleet struct {
+	dir     string // for their certificates
+	log     io.Writer
+	running sync.WaitGroup
+}
 
-  dig @%[1]s -p %[2]s +short web.service.consul.local
-  dig @%[1]s -p %[2]s +short web.service.consul.local SRV
+func (f *demoFleet) start(ctx context.Context, cfg gateway.Config, instances []sample.Instance, zones ...string) (*gateway.Gateway, error) {
+	ca, err := certs.OpenCA(f.dir)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := ca.Issue(zones[:1], time.Now().AddDate(1, 0, 0))
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := sample.Start("dc1", instances)
+	if err != nil {
+		return nil, err
+	}
+	name, _, _ := strings.Cut(zones[0], ".")
+	cfg.Clusters = []gateway.Cluster{{Name: name, Zones: zones, Upstreams: []string{catalog.Addr()}}}
+	cfg.Federation.Listen, cfg.Federation.Advertise = "127.0.0.1:0", "127.0.0.1:0"
+	cfg.Federation.CAFile, cfg.Federation.CertFile, cfg.Federation.KeyFile = ca.Cert, pair.Cert, pair.Key
+	log, _ := newLogger(f.log, gateway.Log{Level: "error"})
+	g, err := gateway.New(cfg, log)
+	if err != nil {
+		catalog.Close()
+		return nil, err
+	}
+	f.running.Go(func() {
+		g.Run(ctx)
+		catalog.Close()
+	})
+	return g, nil
+}
+
+func (f *demoFleet) wait() {
+	f.running.Wait()
+	_ = os.RemoveAll(f.dir) // it is a temporary folder either way
+}
+
+const demoText = `Two federated gateways are running, east and west. Behind each is a built-in
+stand-in for Consul with a sample catalog, not a real Consul. East answers on
+%[1]s port %[2]s. In another terminal, try:
+
+  dig @%[1]s -p %[2]s +short web.service.consul.local          # east's own Consul
+  dig @%[1]s -p %[2]s +short web.service.west.fleet.internal   # west's, through its gateway
+  dig @%[1]s -p %[2]s +short search.service.fleet.internal     # failover: only west has it
+  dig @%[1]s -p %[2]s +short web.service.all.fleet.internal SRV  # merge: both
 
 Ctrl-C stops it.
 `

@@ -1,0 +1,52 @@
+package gateway
+
+import (
+	"context"
+	"net"
+	"strings"
+
+	"github.com/zoneferry/zoneferry/discovery"
+	"github.com/zoneferry/zoneferry/gateway/internal/listen"
+	"github.com/zoneferry/zoneferry/internal/remote"
+)
+
+// bindFederation takes the peer port and reads the certificates.
+func (g *Gateway) bindFederation() error {
+	settings := g.cfg.Federation
+	if !settings.on() {
+		return nil
+	}
+	listener, err := listen.TCP(settings.Listen, "federation.listen")
+	if err != nil {
+		return err
+	}
+	advertise := settings.Advertise
+	if host, anyPort := strings.CutSuffix(advertise, ":0"); anyPort {
+		_, port, _ := net.SplitHostPort(listener.Addr().String())
+		advertise = host + ":" + port
+	}
+	g.federation, err = discovery.NewFederation(discovery.FederationConfig{
+		// A balancer that sends PROXY headers usually does so on every port.
+		Listener: g.dns.Proxied(listener), Advertise: advertise,
+		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
+		Answer: func(ctx context.Context, query []byte, announced func(string) bool) (remote.Answer, error) {
+			return g.resolver.AnswerPeer(ctx, query, announced)
+		},
+		Learn: func(routes remote.Routes) { g.resolver.Learn(routes) },
+	}, g.log)
+	if err != nil {
+		listener.Close()
+	}
+	return err
+}
+
+func federationSettings(cfg Config) discovery.FederationSettings {
+	f := cfg.Federation
+	settings := discovery.FederationSettings{Peers: f.Peers, Replicas: f.Replicas, Accept: f.Accept, Forget: cfg.Cache.Stale}
+	for _, c := range cfg.Clusters {
+		for _, zone := range c.Zones {
+			settings.Zones = append(settings.Zones, remote.Zone{Name: zone, Consul: c.Type == "consul", ShortNames: c.ShortNames})
+		}
+	}
+	return settings
+}
