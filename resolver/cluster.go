@@ -21,7 +21,7 @@ func (r *Resolver) newCluster(settings Cluster) *cluster {
 	if domain == "" {
 		domain = settings.Zones[0]
 	}
-	return &cluster{Cluster: settings, r: r, pool: upstream.New(upstream.Config{
+	return &cluster{Cluster: settings, r: r, load: share{maxWorkers: upstream.MaxExchanges}, pool: upstream.New(upstream.Config{
 		Targets: settings.Upstreams, Updates: settings.Discovered, Transport: settings.Transport, Policy: settings.Policy,
 		Consul: settings.Consul, Domain: domain, Log: r.log.With("cluster", settings.Name),
 	})}

@@ -45,7 +45,7 @@ func (r *Resolver) addGroups(t, old *table) {
 	slices.SortFunc(zones, func(a, b *route) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.zone, b.zone)) })
 
 	for _, settings := range r.cfg.Groups {
-		g := &group{r: r, merge: settings.Merge}
+		g := &group{r: r, merge: settings.Merge, load: share{maxWorkers: peerFetches}}
 		for _, pattern := range settings.Members {
 			g.match(pattern, zones, t.unheard)
 		}

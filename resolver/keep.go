@@ -14,7 +14,10 @@ import (
 const (
 	// keepFailure is the least that RFC 9520 allows: recovery should show soon.
 	keepFailure = time.Second
-	maxTTL      = 7 * 24 * 60 * 60 // RFC 8767 4
+	// leastTime is too little to fetch in: trying would only cast doubt on a
+	// server that may be well.
+	leastTime = 25 * time.Millisecond
+	maxTTL    = 7 * 24 * 60 * 60 // RFC 8767 4
 )
 
 // request is one question for a source.
@@ -70,6 +73,9 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 		}
 		e.Route, e.Type, e.Fetched = f.key.Route, f.key.Type, f.started
 	}()
+	if r.now()-f.started > fetchTimeout-leastTime {
+		return &cache.Entry{Answer: tooLate.Answer}
+	}
 	req := request{
 		table: f.table, route: f.route, name: textName(f.key.Name), qtype: f.key.Type,
 		deadline: r.born.Add(f.started + fetchTimeout), trace: f.trace,

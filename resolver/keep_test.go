@@ -79,7 +79,7 @@ func fails(request) (result, error) { return result{}, errors.New("it broke") }
 
 // script routes a zone to a new scripted source.
 func script(r *Resolver, zone string) *scripted {
-	s := &scripted{answer: gives("0 A 10.0.0.1")}
+	s := &scripted{load: share{maxWorkers: 96}, answer: gives("0 A 10.0.0.1")}
 	t := r.table.Load()
 	r.install(t, &table{}, &route{zone: zone, source: s})
 	t.sources++

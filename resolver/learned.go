@@ -20,6 +20,9 @@ import (
 // asked too. It allows for a round trip between continents and a miss there.
 const alternateAfter = 250 * time.Millisecond
 
+// peerFetches at once carry 5,000 misses a second over a round trip of 100 ms.
+const peerFetches = 512
+
 var errUnheard = errors.New("a known peer has not been heard from yet, and may have this name")
 
 // learned is the source that asks other gateways.
@@ -46,7 +49,7 @@ func (r *Resolver) addLearned(routes map[string]*route, old *table) {
 			continue
 		}
 		first := heard.Peers[0]
-		loads[first] = cmp.Or(loads[first], r.peerLoads[first], new(share))
+		loads[first] = cmp.Or(loads[first], r.peerLoads[first], &share{maxWorkers: peerFetches})
 		source := &learned{Zone: heard.Zone, peers: heard.Peers, load: loads[first]}
 		if was, ok := old.sourceOf(heard.Name).(*learned); ok && was.Zone == source.Zone && slices.Equal(was.peers, source.peers) {
 			source = was

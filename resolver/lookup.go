@@ -30,6 +30,7 @@ type flight struct {
 	started time.Duration
 
 	// Guarded by flights.mu.
+	next    *flight // in its source's queue
 	waiters []func(served)
 	slots   int // taken from the bound on pending queries
 	stale   *cache.Entry
@@ -71,14 +72,16 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 		if latest := r.answers.Get(key); latest != e && latest != nil && latest.Fresh(now) {
 			return served{entry: latest}, true
 		}
+		if rt.source.share().workers >= downFetches && rt.source.down() {
+			return orStale(sourceDown, stale), false
+		}
 		if !r.admit(t, rt) {
 			return orStale(overloaded, ifShed), false
 		}
 		f = &flight{key: *key, table: t, route: rt, trace: trace, started: now, slots: 1}
 		f.key.Name = slices.Clone(key.Name)
 		fs.byHash[key.Hash] = f
-		fs.running.Add(1)
-		go r.fly(f)
+		r.dispatch(f)
 	}
 	if stale != nil && (now-f.started >= staleAfter || rt.source.down()) {
 		return served{entry: stale, stale: true}, false
@@ -100,7 +103,6 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 // fly fetches, stores and delivers one answer.
 func (r *Resolver) fly(f *flight) {
 	fs := &r.flights
-	defer fs.running.Done()
 	e := r.fetchEntry(f)
 	if e.Stale || failed(e) {
 		r.failures.Put(f.key.Hash, e)

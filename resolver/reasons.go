@@ -25,6 +25,7 @@ var (
 	otherClass  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "only class IN is served")
 
 	looped     = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, report.Loop)
+	sourceDown = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "all upstreams are down")
 	overloaded = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "too many queries are pending (limits.pending_queries)")
 	internal   = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "internal error; see the gateway's log")
 )
@@ -37,6 +38,9 @@ var (
 	notePeerPartial   = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "so the peer says"}
 	noteMemberMissing = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "a member is not answering"}
 )
+
+// tooLate is the reply to a query whose time ran out in a queue.
+var tooLate = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "the upstreams are too slow for the queries that are waiting")
 
 // dataError is a failure that lies in the name or its records, not in
 // reaching their source.

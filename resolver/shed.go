@@ -1,8 +1,5 @@
 package resolver
 
-// share counts one source's pending queries. It is guarded by flights.mu.
-type share struct{ pending int }
-
 // admit takes a slot for a query that has to wait. Beside other sources, one
 // may never hold more slots than it leaves free: a dead cluster gets half at
 // most, two get a third each, and a healthy one always finds room. The caller

@@ -141,3 +141,28 @@ func TestAPanicCostsOneQuery(t *testing.T) {
 		}
 	})
 }
+
+func TestAFloodQueuesWithoutGoroutinesAndEndsInTime(t *testing.T) {
+	virtually(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
+		s.set(time.Hour, nil)
+		began := time.Now()
+		var waiting []<-chan []byte
+		for i := range 2000 {
+			waiting = append(waiting, begin(t, r, fmt.Sprintf("s%d.east.test.", i), dns.TypeA))
+		}
+		s.wantFetches(t, s.load.maxWorkers)
+
+		s.mu.Lock()
+		s.isDown = true
+		s.mu.Unlock()
+		if m := timed(t, r, 0); reason(m).ExtraText != sourceDown.Note.Text {
+			t.Errorf("with the source down, got\n%v", m)
+		}
+		for _, replies := range waiting {
+			expect(t, receive(t, replies), dns.RcodeServerFailure)
+		}
+		if took := time.Since(began); took != fetchTimeout {
+			t.Errorf("the last reply took %s", took)
+		}
+	})
+}

@@ -9,14 +9,9 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-// downExchanges questions still go out while every path is down, in case the
-// probe is wrong. The rest fail at once instead of piling up.
-const downExchanges = 8
-
 // Errors of [Pool.Exchange], besides an [RcodeError].
 var (
 	ErrNoServers = errors.New("no upstream address is known")
-	ErrDown      = errors.New("all upstreams are down")
 	ErrBusy      = errors.New("too many queries are waiting for the upstreams")
 	ErrSilent    = errors.New("no upstream replied in time")
 )
@@ -45,9 +40,6 @@ func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Re
 		return Reply{}, ErrNoServers
 	}
 	paths := p.order(servers)
-	if len(paths) == 0 { // the last server that passed was denied meanwhile
-		paths = p.order(servers)
-	}
 	h := hedge{
 		pool: p, question: q, packet: packet, trace: trace,
 		paths: paths[:min(len(paths), maxPaths)], started: time.Now(), deadline: deadline,
@@ -62,8 +54,6 @@ func (p *Pool) enter(deadline time.Time) error {
 		case <-p.populated:
 		case <-time.After(min(time.Until(deadline), startupWait-time.Since(p.born))):
 		}
-	} else if len(p.slots) >= downExchanges && p.Down() {
-		return ErrDown
 	}
 	select {
 	case p.slots <- struct{}{}:
@@ -74,12 +64,8 @@ func (p *Pool) enter(deadline time.Time) error {
 	defer timeout.Stop()
 	select {
 	case p.slots <- struct{}{}:
-		// Started with no time left, it would only cast doubt on a good server.
-		if time.Until(deadline) > minHedgeDelay {
-			return nil
-		}
-		<-p.slots
+		return nil
 	case <-timeout.C:
+		return ErrBusy
 	}
-	return ErrBusy
 }

@@ -17,7 +17,12 @@ func (p *Pool) order(servers []*server) []*path {
 		path        *path
 		class, rank int
 	}
-	skipDenied := anyPasses(servers)
+	if anyPasses(servers) {
+		// A copy, since a probe may change its mind while we look.
+		if allowed := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return s.denied.Load() }); len(allowed) > 0 {
+			servers = allowed
+		}
+	}
 	first := 0
 	if p.cfg.Policy == "round_robin" {
 		first = int(p.turn.Add(1) % uint32(len(servers)))
@@ -27,9 +32,6 @@ func (p *Pool) order(servers []*server) []*path {
 		start := len(list)
 		for i := range servers {
 			s := servers[(first+i)%len(servers)]
-			if skipDenied && s.denied.Load() {
-				continue
-			}
 			r := ranked{path: s.paths[transport]}
 			if r.path.down.Load() {
 				r.class = 2

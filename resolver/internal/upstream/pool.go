@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxExchanges questions are worked on at once. Each may always hold two
+	// MaxExchanges questions are worked on at once. Each may always hold two
 	// sockets, so that a dead upstream cannot take the sockets needed to get
 	// round it.
-	maxExchanges = 96
+	MaxExchanges = 96
 	// While fewer than spareSockets are busy, an exchange may open more than
 	// two and let its losers finish.
 	spareSockets = 128
@@ -92,7 +92,7 @@ func New(cfg Config) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pool{
 		cfg: cfg, born: time.Now(), stop: stop,
-		slots:     make(chan struct{}, maxExchanges),
+		slots:     make(chan struct{}, MaxExchanges),
 		populated: make(chan struct{}),
 	}
 	p.servers.Store(new([]*server))

@@ -192,7 +192,7 @@ func TestSocketsAreBoundedWhenNothingAnswers(t *testing.T) {
 		most = max(most, p.busy.Load())
 	}
 	// Every exchange may be replacing an attempt at the same moment.
-	if most < maxExchanges || most > spareSockets+3*maxExchanges {
+	if most < MaxExchanges || most > spareSockets+3*MaxExchanges {
 		t.Errorf("%d attempts were open at once", most)
 	}
 }
