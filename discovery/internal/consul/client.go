@@ -27,11 +27,11 @@ const (
 
 // client is consul/api with one cluster's credentials and no one else's.
 type client struct {
-	address          string
-	host             string
-	control, watches *api.Client
-	settings         api.Config
-	transports       []*http.Transport
+	address, unescaped string
+	host               string
+	control, watches   *api.Client
+	settings           api.Config
+	transports         []*http.Transport
 }
 
 func newClient(cfg Config) *client {
@@ -47,7 +47,8 @@ func newClient(cfg Config) *client {
 		c.address = s.Scheme + "://" + c.address
 	}
 	if u, err := url.Parse(c.address); err == nil {
-		c.host = u.Hostname()
+		// consul/api takes the host and the path as they stand, and escapes them.
+		c.host, c.unescaped = u.Hostname(), u.Scheme+"://"+u.Host+u.Path
 	}
 	c.control, c.watches = c.newAPI(controlConnections), c.newAPI(max(cfg.MaxWatches, 1))
 	return c
@@ -65,7 +66,7 @@ func (c *client) newAPI(connections int) *api.Client {
 	// NewClient fills whatever is empty from CONSUL_* variables. The placeholder
 	// token stops it from reading a token file, and authorize overwrites the rest.
 	// It can then fail only for a scheme that the configuration has refused.
-	client, _ := api.NewClient(&api.Config{Address: c.address, Scheme: scheme, Token: "(set on each request)", HttpClient: &http.Client{
+	client, _ := api.NewClient(&api.Config{Address: c.unescaped, Scheme: scheme, Token: "(set on each request)", HttpClient: &http.Client{
 		Transport: authorize{c, transport},
 		// A redirect would carry the token to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -113,14 +113,14 @@ func (w *Watcher) followAccess(ctx context.Context) {
 	for {
 		datacenters, blind, err := w.askAccess(ctx)
 		wait := accessEvery
-		if err != nil {
-			wait = retry.Next(leaderEvery, maxBackoff)
-		} else {
+		w.mu.Lock()
+		if err == nil {
 			retry.Reset()
-			w.mu.Lock()
-			w.datacenters, w.blind = datacenters, blind
-			w.mu.Unlock()
+			w.datacenters, w.blind, w.unchecked = datacenters, blind, ""
+		} else if wait = retry.Next(leaderEvery, maxBackoff); w.unchecked != "" {
+			w.unchecked = describe(err)
 		}
+		w.mu.Unlock()
 		if !backoff.Sleep(ctx, wait) {
 			return
 		}
@@ -151,7 +151,7 @@ func (w *Watcher) askAccess(ctx context.Context) (datacenters []string, blind st
 // problem says why nothing can be watched, or "". It logs each change of that.
 // The caller holds mu.
 func (w *Watcher) problem() string {
-	problem := w.blind
+	problem := cmp.Or(w.blind, w.unchecked)
 	if !w.leads("") {
 		problem = cmp.Or(w.unreachable, "no reply in time")
 	}

@@ -54,7 +54,7 @@ func (w *Watcher) rebalance(ctx context.Context, now time.Time) {
 	}
 	var waiting []*service
 	for _, s := range w.candidates.Values() {
-		if s.tally(now); now.Sub(s.lastAsk) > forgetAfter {
+		if s.tally(now); min(now.Sub(s.lastAsk), now.Sub(s.trackedAt)) > forgetAfter {
 			w.candidates.Remove(s.key)
 		} else if watchable(s) && now.After(s.retryAt) {
 			waiting = append(waiting, s)

@@ -52,22 +52,23 @@ func observe(ctx context.Context, client *api.Client, k key, last *observation, 
 		return nil, err
 	}
 	o := &observation{entries: entries, index: meta.LastIndex, filtered: meta.ResultsFilteredByACLs, woke: time.Since(asked) < blockFor}
-	o.whole = digest(entries)
+	o.whole = digest(entries, func(c *api.HealthCheck) { c.ModifyIndex = 0 })
+	o.dns = digest(entries, func(c *api.HealthCheck) { *c = api.HealthCheck{CheckID: c.CheckID, Status: c.Status} })
+	return o, nil
+}
+
+// digest strips each check, in place, and hashes what is left.
+func digest(entries []*api.ServiceEntry, strip func(*api.HealthCheck)) [sha256.Size]byte {
 	for _, entry := range entries {
 		if entry == nil {
 			continue
 		}
 		for _, check := range entry.Checks {
 			if check != nil {
-				*check = api.HealthCheck{CheckID: check.CheckID, Status: check.Status}
+				strip(check)
 			}
 		}
 	}
-	o.dns = digest(entries)
-	return o, nil
-}
-
-func digest(entries []*api.ServiceEntry) [sha256.Size]byte {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(entries) // they were decoded from JSON
 	return [sha256.Size]byte(hash.Sum(nil))
@@ -75,8 +76,9 @@ func digest(entries []*api.ServiceEntry) [sha256.Size]byte {
 
 // differs reports whether DNS may answer otherwise than it did at last.
 func (o *observation) differs(last *observation) bool {
-	// Woken with nothing new to see: what changed is hidden from our token.
-	// Older Consuls give no other sign of filtering.
+	// Woken with nothing new to see: what changed has changed back, perhaps
+	// around a fetch, or is hidden from our token. Older Consuls give no other
+	// sign of filtering.
 	hidden := o.woke && o.index != last.index && o.whole == last.whole
 	return o.dns != last.dns || o.index < last.index || o.filtered != last.filtered || hidden
 }

@@ -7,7 +7,6 @@ package consul
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -60,6 +59,7 @@ type Watcher struct {
 	leaderSeen  map[string]time.Time // by datacenter; "" is the API's own
 	unreachable string               // why the API showed no leader
 	blind       string               // why its results cannot be trusted
+	unchecked   string               // why no check of that has succeeded yet
 	reported    string               // the problem that was last logged
 	pause       backoff.Backoff      // of new watches, after Consul turned one away
 	pausedUntil time.Time
@@ -78,9 +78,10 @@ type service struct {
 	key   key
 	topic lease.Topic
 
-	demand  float64 // recent asks, decayed
-	lastAsk time.Time
-	wanted  bool // it was asked for twice in a short time
+	demand    float64 // recent asks, decayed
+	lastAsk   time.Time
+	trackedAt time.Time // of the last fetch, whose reply may be yet to count
+	wanted    bool      // it was asked for twice in a short time
 
 	cancel    context.CancelFunc
 	liveSince time.Time // zero until the watch's first result
@@ -92,11 +93,15 @@ type service struct {
 
 // Start begins to follow the API. It never fails and never waits for it.
 func Start(cfg Config, log *slog.Logger) *Watcher {
+	return start(cfg, log, newClient(cfg))
+}
+
+func start(cfg Config, log *slog.Logger, client *client) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{
-		cfg: cfg, log: log, client: newClient(cfg), upstreams: make(chan []string, 1), stop: stop,
+		cfg: cfg, log: log, client: client, upstreams: make(chan []string, 1), stop: stop,
 		watched: map[key]*service{}, leaderSeen: map[string]time.Time{},
-		unreachable: starting, blind: starting, reported: starting,
+		unreachable: starting, unchecked: starting, reported: starting,
 	}
 	w.candidates, _ = simplelru.NewLRU[key, *service](maxCandidates, nil) // fails only for a size below 1
 	if cfg.MaxWatches > 0 {
@@ -129,8 +134,8 @@ func (w *Watcher) Close() {
 // one reader, who gets only the latest list.
 func (w *Watcher) Upstreams() <-chan []string { return w.upstreams }
 
-// Track counts demand for the service that a name is about, and says on what
-// terms the answer that is about to be fetched may be kept.
+// Track says on what terms the answer that is about to be fetched may be kept.
+// It counts no demand: each reply does that, through the stamp's topic.
 func (w *Watcher) Track(name string) lease.Terms {
 	if w.cfg.MaxWatches == 0 {
 		return lease.Terms{}
@@ -148,7 +153,7 @@ func (w *Watcher) Track(name string) lease.Terms {
 			w.candidates.Add(k, s)
 		}
 	}
-	s.topic.Asked(rand.Uint32())
+	s.trackedAt = time.Now()
 	return lease.Terms{Stamp: s.topic.Stamp(), Covered: s.covered(), Settling: time.Since(s.changedAt) < settle}
 }
 
@@ -167,7 +172,7 @@ func (w *Watcher) Report() *report.API {
 		status.State = report.Off
 	} else if w.reported != "" {
 		status.State, status.Problem = report.Down, w.reported
-		if w.reported == w.blind && w.blind != starting {
+		if w.reported == w.blind {
 			status.State = report.Denied
 		}
 	}
