@@ -81,7 +81,10 @@ func parseAPIAddress(api Consul) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	u := url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(int(port))), Path: strings.TrimSuffix(path, "/")}
+	if path, err = url.PathUnescape(path); err != nil {
+		return "", fmt.Errorf("%q has a bad escape in its path; write a percent sign as %%25", api.Address)
+	}
+	u := url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(int(port))), Path: strings.TrimRight(path, "/")}
 	if !explicit && !wantsTLS && api.FromEnvironment { // CONSUL_HTTP_SSL decides
 		return strings.TrimPrefix(u.String(), "http://"), nil
 	}
