@@ -33,14 +33,10 @@ func (c *cluster) describe() (kind, name string) { return "cluster", c.Name }
 
 func (c *cluster) fetch(req request) (result, error) {
 	prefix, _ := dnsname.Cut(req.name, req.route.zone)
-	var form dnsname.Form
 	if c.Consul {
 		if res, ok := answerForConsul(req, prefix); ok {
 			req.trace.Add(report.StepAttempt, "answered by the gateway itself")
 			return res, nil
-		}
-		if !req.route.reverse {
-			form = dnsname.ParseForm(prefix)
 		}
 	}
 	names, err := c.renaming(req, prefix)
@@ -65,7 +61,7 @@ func (c *cluster) fetch(req request) (result, error) {
 		return result{}, err
 	}
 	if c.Consul {
-		repairConsul(&res.Records, req, form)
+		repairConsul(&res.Records, req, prefix)
 	} else {
 		repairDNS(&res.Records, req)
 	}

@@ -68,7 +68,7 @@ func send(r *Resolver, transport Transport, packet []byte, client netip.Addr) <-
 	deferred := false
 	session := r.NewSession(transport, func() func([]byte) {
 		deferred = true
-		return func(reply []byte) { replies <- reply }
+		return func(reply []byte) { replies <- slices.Clone(reply) }
 	})
 	if reply := session.Answer(nil, packet, client); len(reply) > 0 {
 		replies <- reply

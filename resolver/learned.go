@@ -168,7 +168,7 @@ func (l *learned) read(message []byte, req request) (res result, err error) {
 	res.Authority, res.Additional = slices.DeleteFunc(res.Authority, outside), slices.DeleteFunc(res.Additional, outside)
 	repairDNS(&res.Records, req)
 	prefix, _ := dnsname.Cut(req.name, l.Name)
-	res.Authoritative, res.Ordered = l.Consul, res.Ordered || l.Consul && dnsname.ParseForm(prefix).Kind == "query"
+	res.Authoritative, res.Ordered = l.Consul, res.Ordered || l.Consul && isQuery(prefix)
 	if res.stale = note != nil && note.InfoCode == dns.ExtendedErrorCodeStaleAnswer; note != nil && !res.stale {
 		res.Note = notePeerPartial
 	}

@@ -18,6 +18,8 @@ type flights struct {
 	mu      sync.Mutex
 	byHash  map[uint64]*flight
 	pending int
+	parked  []chan *flight // idle workers
+	closed  bool
 	running sync.WaitGroup
 }
 

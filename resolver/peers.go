@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"github.com/zoneferry/zoneferry/internal/remote"
 )
@@ -46,7 +47,7 @@ func (s *Session) answerAndWait(ctx context.Context, query []byte, client netip.
 	s.sent = new(served)
 	s.later = func() func([]byte) {
 		late = make(chan []byte, 1)
-		return func(reply []byte) { late <- reply }
+		return func(reply []byte) { late <- slices.Clone(reply) }
 	}
 	if reply := s.Answer(nil, query, client); len(reply) > 0 {
 		return reply, *s.sent, nil

@@ -33,11 +33,11 @@ func answerForConsul(req request, prefix string) (result, bool) {
 }
 
 // repairConsul makes a renamed reply from Consul one that any resolver can use.
-func repairConsul(records *wire.Records, req request, form dnsname.Form) {
+func repairConsul(records *wire.Records, req request, prefix string) {
 	zone, theirs := req.route.zone, findSOA(records.Authority)
 	records.Authoritative, records.Authority = true, nil
-	records.Ordered = records.Ordered || form.Kind == "query" // nearest first, for one
-	if records.Rcode == dns.RcodeNameError && len(records.Chain) == 0 && !req.route.reverse && hasDescendants(form, req.qtype) {
+	records.Ordered = records.Ordered || isQuery(prefix)
+	if records.Rcode == dns.RcodeNameError && len(records.Chain) == 0 && !req.route.reverse && hasDescendants(dnsname.ParseForm(prefix), req.qtype) {
 		records.Rcode = dns.RcodeSuccess
 	}
 	if len(records.Set) > 0 {
@@ -48,6 +48,12 @@ func repairConsul(records *wire.Records, req request, form dnsname.Form) {
 	if records.Rcode == dns.RcodeNameError || dnsname.Within(finalName(records, req.name), zone) {
 		records.Authority = []dns.RR{newSOA(zone, theirs)}
 	}
+}
+
+// isQuery reports whether a name is a prepared query's, whose order means
+// something: nearest first, for one.
+func isQuery(prefix string) bool {
+	return strings.Contains(prefix, "query.") && dnsname.ParseForm(prefix).Kind == "query"
 }
 
 // hasDescendants reports whether a name that Consul denies may exist all the

@@ -29,6 +29,7 @@ type Resolver struct {
 	failures *cache.Cache
 	stats    *stats
 	flights  flights
+	waiters  sync.Pool
 
 	mu        sync.Mutex // held while the table is rebuilt
 	cfg       Config
@@ -77,7 +78,7 @@ func (r *Resolver) Apply(cfg Config) {
 // Close waits for the fetches in flight, which takes under 2 s, and stops the
 // probes. No session may be used during or after it.
 func (r *Resolver) Close() {
-	r.flights.running.Wait()
+	r.flights.close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.clusters {

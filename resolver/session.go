@@ -53,7 +53,7 @@ type served struct {
 // NewSession returns a session. When an answer has to be fetched, the session
 // calls later, from within [Session.Answer]. The function that later returns
 // is called once, from another goroutine and within 1.8 s, with a reply that
-// it may keep. Neither may block.
+// is valid until it returns. Neither may block.
 func (r *Resolver) NewSession(transport Transport, later func() func(reply []byte)) *Session {
 	return &Session{asker: asker{r: r, transport: transport, stripe: r.stats.nextStripe()}, later: later}
 }
@@ -98,20 +98,37 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 	return s.render(dst, answer, now)
 }
 
-// wait returns the function that finishes the present query.
-func (s *Session) wait() func(served) {
-	a := s.asker
-	send := s.later()
-	return func(answer served) { send(a.renderLater(answer)) }
+// waiter is a query whose answer is being fetched.
+type waiter struct {
+	asker
+	send   func(reply []byte)
+	finish func(served)
+	reply  [dns.MinMsgSize]byte
 }
 
-func (a *asker) renderLater(answer served) (reply []byte) {
+// wait returns the function that finishes the present query.
+func (s *Session) wait() func(served) {
+	w, ok := s.r.waiters.Get().(*waiter)
+	if !ok {
+		w = new(waiter)
+		w.finish = func(answer served) {
+			w.send(w.renderLater(answer))
+			r := w.r
+			w.send, w.table, w.route = nil, nil, nil
+			r.waiters.Put(w)
+		}
+	}
+	w.asker, w.send = s.asker, s.later()
+	return w.finish
+}
+
+func (w *waiter) renderLater(answer served) (reply []byte) {
 	defer func() {
 		if v := recover(); v != nil {
-			reply = a.panicked(nil, v)
+			reply = w.panicked(nil, v)
 		}
 	}()
-	return a.render(make([]byte, 0, min(answer.entry.Size()+64, a.limit())), answer, a.r.now())
+	return w.render(w.reply[:0], answer, w.r.now())
 }
 
 // render is the one place where replies are made, whatever their transport and

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/rawio"
 )
 
 const (
@@ -49,7 +51,7 @@ func (s *Server) accept(listener net.Listener) {
 			time.Sleep(5 * time.Millisecond)
 			continue
 		}
-		c := &conn{TCPConn: accepted.(*net.TCPConn), s: s}
+		c := &conn{Conn: rawio.New(accepted.(*net.TCPConn)), s: s}
 		c.settled.L = &c.mu
 		c.active.Store(s.conns.tick.Load())
 		if s.admit(c) {

@@ -1,6 +1,6 @@
 // Package listen moves DNS messages between sockets and a handler: batched UDP,
 // pipelined TCP, and PROXY v2 headers on both. It never looks inside a message.
-// It may import report.
+// It may import rawio and report.
 package listen
 
 import (
@@ -17,7 +17,8 @@ import (
 type Answer func(dst, message []byte, client netip.Addr) []byte
 
 // Later is called from within an [Answer] that cannot reply yet. It returns
-// the function to call, once, with the reply. Neither blocks.
+// the function to call, once, with the reply, which that must not keep. Neither
+// blocks.
 type Later = func() func(reply []byte)
 
 // Open returns the Answer for one UDP reader or one TCP connection.

@@ -4,11 +4,12 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
-	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/rawio"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // writes them when it has read all that there is. Answers that come later are
 // written as they come (RFC 7766 6.2.1.1).
 type conn struct {
-	*net.TCPConn
+	*rawio.Conn
 	s       *Server
 	active  atomic.Int64 // the sweeper's tick at the last sign of life
 	asked   atomic.Bool
@@ -45,7 +46,7 @@ type conn struct {
 
 func (c *conn) serve() {
 	defer c.finish()
-	r := bufio.NewReaderSize(c.TCPConn, 2+maxQuery)
+	r := bufio.NewReaderSize(c.Conn, 2+maxQuery)
 	client := remoteIP(c)
 	if c.s.options.Load().trusts(client) {
 		var err error

@@ -2,11 +2,11 @@ package upstream
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"strings"
@@ -34,23 +34,34 @@ type Question struct {
 	Mark uint64 // sent as wire.MarkOption unless 0
 }
 
-func (q *Question) pack() ([]byte, error) {
-	opt := &dns.OPT{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeOPT, Class: udpSize}}
+// frame writes the query, with a TCP length prefix and a random ID (RFC 5452).
+// A dns.Msg would take five allocations to say the same.
+func (q *Question) frame() ([]byte, error) {
+	const header, fixed = 2 + 12, 4 + 11 + 12
+	b := make([]byte, header+len(q.Name)+1, header+len(q.Name)+1+fixed)
+	end, err := dns.PackDomainName(q.Name, b, header, nil, false)
+	if err != nil {
+		return nil, err
+	}
+	binary.BigEndian.PutUint16(b[2:], uint16(rand.Uint32())) // ChaCha8, seeded by the system
+	b[4], b[7], b[13] = 1, 1, 1                              // RD, one question, one additional record
+	b = binary.BigEndian.AppendUint32(b[:end], uint32(q.Type)<<16|dns.ClassINET)
+	b = append(b, 0, 0, byte(dns.TypeOPT), udpSize>>8, udpSize&0xFF, 0, 0, 0, 0, 0, 0)
 	if q.Mark != 0 {
-		opt.Option = []dns.EDNS0{&dns.EDNS0_LOCAL{Code: wire.MarkOption, Data: binary.BigEndian.AppendUint64(nil, q.Mark)}}
+		b[len(b)-1] = 12
+		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, wire.MarkOption<<16|8), q.Mark)
 	}
-	m := dns.Msg{
-		MsgHdr:   dns.MsgHdr{RecursionDesired: true},
-		Question: []dns.Question{{Name: q.Name, Qtype: q.Type, Qclass: dns.ClassINET}},
-		Extra:    []dns.RR{opt},
-	}
-	return m.Pack()
+	binary.BigEndian.PutUint16(b, uint16(len(b)-2))
+	return b, nil
 }
 
 // attempt is one send over one path.
 type attempt struct {
-	path  *path
-	fresh bool // take no connection from the pool, and leave none
+	path     *path
+	question Question
+	framed   []byte
+	pooled   *conn // if the query went out on one
+	fresh    bool  // take no connection from the pool, and leave none
 
 	// The outcome, which belongs to the sending goroutine until it is done.
 	reply *dns.Msg
@@ -64,6 +75,12 @@ type attempt struct {
 	stopDial context.CancelFunc
 }
 
+func newAttempt(path *path, q Question, fresh bool, deadline time.Time) *attempt {
+	a := &attempt{path: path, question: q, fresh: fresh, deadline: deadline}
+	a.framed, a.err = q.frame()
+	return a
+}
+
 // endBy brings the attempt's deadline forward, from any goroutine.
 func (a *attempt) endBy(t time.Time) {
 	a.mu.Lock()
@@ -73,18 +90,19 @@ func (a *attempt) endBy(t time.Time) {
 	}
 	a.deadline = t
 	if a.conn != nil {
-		_ = a.conn.SetDeadline(t) // fails only if closed, which ends it too
+		_ = a.conn.SetReadDeadline(t) // fails only if closed, which ends it too
 	} else if a.stopDial != nil {
 		a.stopDial()
 	}
 }
 
-// use puts c, or with nil no connection, under the attempt's deadline.
+// use puts c, or with nil no connection, under the attempt's deadline. Writes need
+// none: one query always fits in a socket's buffer.
 func (a *attempt) use(c net.Conn) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.conn = c; c != nil {
-		_ = c.SetDeadline(a.deadline) // if it is closed, the write will say so
+		_ = c.SetReadDeadline(a.deadline) // if it is closed, the write will say so
 	}
 }
 
@@ -103,19 +121,18 @@ func (a *attempt) dial() (net.Conn, error) {
 }
 
 // send runs the attempt to its end. Only NOERROR and NXDOMAIN are replies.
-func (p *Pool) send(a *attempt, q *Question, packet []byte) {
+func (p *Pool) send(a *attempt) {
 	defer func() {
 		if v := recover(); v != nil {
 			a.err = fmt.Errorf("%w: %v", errMalformed, v)
 		}
 	}()
-	framed := binary.BigEndian.AppendUint16(make([]byte, 0, 2+len(packet)), uint16(len(packet)))
-	framed = append(framed, packet...)
-	_, _ = rand.Read(framed[2:4]) // the ID (RFC 5452); never fails
-	if a.path.tcp {
-		a.err = p.sendTCP(a, q, framed)
-	} else {
-		a.err = a.sendUDP(q, framed[2:])
+	switch {
+	case a.err != nil:
+	case a.path.tcp:
+		a.err = p.sendTCP(a)
+	default:
+		a.err = a.sendUDP()
 	}
 	if a.err != nil {
 		return
@@ -128,7 +145,8 @@ func (p *Pool) send(a *attempt, q *Question, packet []byte) {
 }
 
 // accept takes packet as the attempt's reply if it answers the query.
-func (a *attempt) accept(q *Question, query, packet []byte) error {
+func (a *attempt) accept(packet []byte) error {
+	q, query := a.question, a.framed[2:]
 	const headerLen = 12
 	if len(packet) < headerLen || packet[0] != query[0] || packet[1] != query[1] {
 		return errMismatch

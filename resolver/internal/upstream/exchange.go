@@ -27,10 +27,6 @@ type Reply struct {
 // Exchange asks until a server answers or the deadline passes. It tells trace,
 // which may be nil, of each attempt.
 func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Reply, error) {
-	packet, err := q.pack()
-	if err != nil {
-		return Reply{}, err
-	}
 	if err := p.enter(deadline); err != nil {
 		return Reply{}, err
 	}
@@ -41,7 +37,7 @@ func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Re
 	}
 	paths := p.order(servers)
 	h := hedge{
-		pool: p, question: q, packet: packet, trace: trace,
+		pool: p, question: q, trace: trace,
 		paths: paths[:min(len(paths), maxPaths)], started: time.Now(), deadline: deadline,
 	}
 	return h.run()

@@ -37,7 +37,6 @@ var (
 type hedge struct {
 	pool              *Pool
 	question          Question
-	packet            []byte
 	trace             *report.Trace
 	started, deadline time.Time
 
@@ -56,9 +55,14 @@ type hedge struct {
 }
 
 func (h *hedge) run() (Reply, error) {
-	h.done, h.err = make(chan *attempt, len(h.paths)*maxSends), ErrSilent
+	h.err = ErrSilent
 	defer h.release()
-	h.launch()
+	first := h.prepare()
+	if first.err != nil || !h.pool.begin(first, h.wakeAt()) {
+		h.start(first)
+	} else if h.pool.run(first); h.settle(first) {
+		return h.reply(first), nil
+	}
 	timer := time.NewTimer(time.Until(h.wakeAt()))
 	defer timer.Stop()
 	for len(h.open) > 0 && (h.partial == nil || h.hopeOfTCP()) {
@@ -120,17 +124,43 @@ func (h *hedge) next() int {
 
 // launch starts the next attempt, if there is one to start.
 func (h *hedge) launch() bool {
+	a := h.prepare()
+	if a != nil {
+		h.start(a)
+	}
+	return a != nil
+}
+
+func (h *hedge) start(a *attempt) {
+	if h.done == nil {
+		h.done = make(chan *attempt, len(h.paths)*maxSends)
+	}
+	p, done := h.pool, h.done
+	go func() {
+		p.run(a)
+		done <- a
+	}()
+}
+
+// run finishes an attempt that was counted as busy.
+func (p *Pool) run(a *attempt) {
+	p.send(a)
+	p.busy.Add(-1)
+}
+
+// prepare makes the next attempt, or returns nil.
+func (h *hedge) prepare() *attempt {
 	h.nextAt = time.Time{}
 	i := h.next()
 	if i < 0 {
-		return false
+		return nil
 	}
 	p, now := h.pool, time.Now()
 	if last := len(h.open) - 1; last >= 1 && p.busy.Load() >= spareSockets {
 		h.open[last].endBy(now)
 		h.open = h.open[:last]
 	}
-	a := &attempt{path: h.paths[i], fresh: h.sends[i] > 0, deadline: h.deadline}
+	a := newAttempt(h.paths[i], h.question, h.sends[i] > 0, h.deadline)
 	h.sends[i]++
 	h.total++
 	h.open = append(h.open, a)
@@ -145,12 +175,7 @@ func (h *hedge) launch() bool {
 	}
 	a.path.attempts.Add(1)
 	p.busy.Add(1)
-	go func() {
-		p.send(a, &h.question, h.packet)
-		p.busy.Add(-1)
-		h.done <- a
-	}()
-	return true
+	return a
 }
 
 // settle takes in a finished attempt, and reports whether it is the answer.

@@ -17,9 +17,9 @@ func (p *Pool) order(servers []*server) []*path {
 		path        *path
 		class, rank int
 	}
-	if anyPasses(servers) {
+	if slices.ContainsFunc(servers, isDenied) && anyPasses(servers) {
 		// A copy, since a probe may change its mind while we look.
-		if allowed := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return s.denied.Load() }); len(allowed) > 0 {
+		if allowed := slices.DeleteFunc(slices.Clone(servers), isDenied); len(allowed) > 0 {
 			servers = allowed
 		}
 	}
@@ -58,3 +58,5 @@ func (p *Pool) order(servers []*server) []*path {
 	}
 	return paths
 }
+
+func isDenied(s *server) bool { return s.denied.Load() }

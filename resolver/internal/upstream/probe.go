@@ -56,19 +56,15 @@ func (p *Pool) probe(ctx context.Context, path *path) (reply *dns.Msg, err error
 	if p.cfg.Consul {
 		q = Question{Name: "consul.service." + p.cfg.Domain, Type: dns.TypeA}
 	}
-	packet, err := q.pack()
-	if err != nil {
-		return nil, err
-	}
 	waits := []time.Duration{probeTimeout}
 	if !path.tcp { // one lost datagram is not an outage
 		waits = []time.Duration{probeTimeout / 3, probeTimeout * 2 / 3}
 	}
 	for _, wait := range waits {
 		// A pooled connection may outlive the firewall rule that let it in.
-		a := &attempt{path: path, fresh: true, deadline: time.Now().Add(wait)}
+		a := newAttempt(path, q, true, time.Now().Add(wait))
 		stop := context.AfterFunc(ctx, func() { a.endBy(time.Now()) })
-		p.send(a, &q, packet)
+		p.send(a)
 		stop()
 		if reply, err = a.reply, a.err; !errors.Is(err, os.ErrDeadlineExceeded) {
 			break

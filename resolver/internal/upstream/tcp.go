@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/rawio"
 )
 
 const (
@@ -20,40 +22,70 @@ const (
 // conn is a pooled connection. It carries one query at a time, because Consul
 // serves a connection serially and a slow query would hold up the rest.
 type conn struct {
-	net.Conn
+	*rawio.Conn
 	queries  int
-	lastUsed time.Time
+	lastUsed time.Time // while a query is out, when it was sent
+	got      int       // bytes of the reply in buf
+	err      error     // of the write or the first read
 	buf      [2048]byte
 }
 
-func (p *Pool) sendTCP(a *attempt, q *Question, framed []byte) error {
-	if !a.fresh {
-		if c := p.takeIdle(a.path); c != nil {
-			heard, err := p.roundTrip(a, c, q, framed)
-			// A pooled connection that the server closed says nothing of its health.
-			if heard || errors.Is(err, os.ErrDeadlineExceeded) {
-				return err
-			}
+// begin sends a's query on a pooled connection, if there is one, and waits
+// until patience for the reply. It reports whether the whole reply is in, so
+// that [Pool.send] will not block. Most misses end here, with no goroutine,
+// channel or timer of their own.
+func (p *Pool) begin(a *attempt, patience time.Time) bool {
+	if a.pooled = p.takeIdle(a.path); a.pooled == nil {
+		return false
+	}
+	c := a.pooled
+	_ = c.SetReadDeadline(patience) // if it is closed, the write will say so
+	if c.ask(a.framed); errors.Is(c.err, os.ErrDeadlineExceeded) {
+		if c.err = nil; c.Unsent() { // we were held up past the deadline before writing
+			c.err = io.ErrShortWrite
+		}
+	}
+	return c.err == nil && c.got >= 2 && c.got >= 2+int(binary.BigEndian.Uint16(c.buf[:]))
+}
+
+func (p *Pool) sendTCP(a *attempt) error {
+	if a.pooled == nil && !a.fresh {
+		if a.pooled = p.takeIdle(a.path); a.pooled != nil {
+			a.use(a.pooled)
+			a.pooled.ask(a.framed)
+		}
+	}
+	if a.pooled != nil {
+		// A pooled connection that the server closed says nothing of its health.
+		if heard, err := p.finish(a, a.pooled); heard || errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
 		}
 	}
 	p.makeRoom()
-	c, err := a.dial()
+	dialled, err := a.dial()
 	if err != nil {
 		return err
 	}
-	_, err = p.roundTrip(a, &conn{Conn: c}, q, framed)
+	c := &conn{Conn: rawio.New(dialled.(*net.TCPConn))}
+	a.use(c)
+	c.ask(a.framed)
+	_, err = p.finish(a, c)
 	return err
 }
 
-// roundTrip uses c for one query, then pools or closes it.
-func (p *Pool) roundTrip(a *attempt, c *conn, q *Question, framed []byte) (heard bool, err error) {
-	a.use(c.Conn)
-	sent := time.Now()
-	packet, err := c.exchange(framed)
+func (c *conn) ask(framed []byte) {
+	c.lastUsed = time.Now()
+	c.got, c.err = c.Ask(framed, c.buf[:])
+}
+
+// finish reads the rest of the reply, then pools or closes c.
+func (p *Pool) finish(a *attempt, c *conn) (heard bool, err error) {
+	packet, err := c.rest(a)
 	a.use(nil)
+	sent := c.lastUsed
 	c.lastUsed = time.Now()
 	if heard = err == nil || errors.Is(err, errMalformed); err == nil {
-		a.rtt, err = c.lastUsed.Sub(sent), a.accept(q, framed[2:], packet)
+		a.rtt, err = c.lastUsed.Sub(sent), a.accept(packet)
 	}
 	if c.queries++; err != nil || a.fresh || c.queries == maxQueriesPerConn || !p.putIdle(a.path, c) {
 		c.Close()
@@ -61,21 +93,27 @@ func (p *Pool) roundTrip(a *attempt, c *conn, q *Question, framed []byte) (heard
 	return heard, err
 }
 
-func (c *conn) exchange(framed []byte) ([]byte, error) {
-	if _, err := c.Write(framed); err != nil {
-		return nil, err
+func (c *conn) rest(a *attempt) ([]byte, error) {
+	if c.err == nil && c.got < 2 {
+		a.use(c)
+		var n int
+		n, c.err = io.ReadAtLeast(c, c.buf[c.got:], 2-c.got)
+		c.got += n
 	}
-	n, err := io.ReadAtLeast(c, c.buf[:], 2)
-	if err != nil {
-		return nil, err
+	if c.err != nil {
+		return nil, c.err
 	}
-	size, packet := int(binary.BigEndian.Uint16(c.buf[:])), c.buf[2:n]
-	if len(packet) > size {
+	size, packet := int(binary.BigEndian.Uint16(c.buf[:])), c.buf[2:c.got]
+	got := len(packet)
+	if got > size {
 		return nil, errMalformed
 	}
-	got := len(packet)
+	if got == size {
+		return packet, nil
+	}
+	a.use(c)
 	packet = slices.Grow(packet, size-got)[:size]
-	_, err = io.ReadFull(c, packet[got:])
+	_, err := io.ReadFull(c, packet[got:])
 	return packet, err
 }
 

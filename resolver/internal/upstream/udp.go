@@ -14,7 +14,7 @@ var datagrams = sync.Pool{New: func() any { return new([dns.MaxMsgSize]byte) }}
 
 // sendUDP asks from a socket of its own, so that the source port changes and
 // the kernel drops datagrams from other addresses (RFC 5452).
-func (a *attempt) sendUDP(q *Question, query []byte) error {
+func (a *attempt) sendUDP() error {
 	c, err := a.dial()
 	if err != nil {
 		return err
@@ -22,7 +22,7 @@ func (a *attempt) sendUDP(q *Question, query []byte) error {
 	defer c.Close()
 	a.use(c)
 	sent := time.Now()
-	if _, err := c.Write(query); err != nil {
+	if _, err := c.Write(a.framed[2:]); err != nil {
 		return err
 	}
 	buf := datagrams.Get().(*[dns.MaxMsgSize]byte)
@@ -33,7 +33,7 @@ func (a *attempt) sendUDP(q *Question, query []byte) error {
 			return err
 		}
 		// A stray or forged datagram must not end the wait for the real one.
-		if err := a.accept(q, query, buf[:n]); !errors.Is(err, errMismatch) {
+		if err := a.accept(buf[:n]); !errors.Is(err, errMismatch) {
 			a.rtt = time.Since(sent)
 			return err
 		}

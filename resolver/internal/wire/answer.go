@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/miekg/dns"
 )
@@ -73,8 +74,9 @@ func Pack(name []byte, r *Records) (Answer, error) {
 		Traits: r.Traits, nameLen: uint8(len(name)),
 		chainCount: uint16(len(r.Chain)), setCount: uint16(len(r.Set)), authorityCount: uint16(len(r.Authority)),
 	}
-	p := packer{data: append(make([]byte, 0, 512), name...)}
-	p.anchors = append(p.anchors, anchor{name, headerLen})
+	p := packers.Get().(*packer)
+	defer packers.Put(p)
+	*p = packer{data: append(p.data[:0], name...), anchors: append(p.anchors[:0], anchor{name, headerLen})}
 	for _, rr := range r.Chain {
 		p.add(rr)
 		// A record's offset in a reply is its offset here, plus the header and
@@ -109,6 +111,8 @@ type anchor struct {
 	name []byte
 	at   int
 }
+
+var packers = sync.Pool{New: func() any { return new(packer) }}
 
 type packer struct {
 	data    []byte
