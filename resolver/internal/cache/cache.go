@@ -4,7 +4,6 @@ package cache
 
 import (
 	"math"
-	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -20,10 +19,8 @@ const shardBits = 6
 // A hit therefore only reads the index and, once, marks the entry as used.
 // Eviction turns that mark into a move to the front.
 type Cache struct {
-	// index holds pointers to entries that are in the shards. A slot belongs
-	// to one shard, and is written under that shard's lock.
-	index  []atomic.Pointer[Entry]
-	shift  int
+	index  atomic.Pointer[index]
+	_      [56]byte // hits read the above, and misses write the rest
 	shards [1 << shardBits]shard
 
 	limit, bytes, entries, evictions atomic.Int64
@@ -37,9 +34,8 @@ type shard struct {
 
 // New returns a cache that holds at most limit bytes.
 func New(limit int64) *Cache {
-	// About one slot for each entry that fits, in at most 32 MiB.
-	indexBits := min(max(bits.Len64(uint64(limit)/512), shardBits), 22)
-	c := &Cache{index: make([]atomic.Pointer[Entry], 1<<indexBits), shift: 64 - indexBits}
+	c := new(Cache)
+	c.index.Store(newIndex(shardBits))
 	c.limit.Store(limit)
 	for i := range c.shards {
 		c.shards[i].lru, _ = simplelru.NewLRU[uint64, *Entry](math.MaxInt, nil) // fails only for a size below 1
@@ -47,14 +43,12 @@ func New(limit int64) *Cache {
 	return c
 }
 
-func (c *Cache) slot(hash uint64) *atomic.Pointer[Entry] { return &c.index[hash>>c.shift] }
-
 func shardOf(hash uint64) int { return int(hash >> (64 - shardBits)) }
 
 // Get returns the entry for key, fresh or not, or nil.
 func (c *Cache) Get(key *Key) *Entry {
-	e := c.slot(key.Hash).Load()
-	if e == nil || !e.matches(key) {
+	e := c.index.Load().get(key)
+	if e == nil {
 		if e = c.find(key); e == nil {
 			return nil
 		}
@@ -73,7 +67,7 @@ func (c *Cache) find(key *Key) *Entry {
 	if !ok || !e.matches(key) {
 		return nil
 	}
-	c.slot(key.Hash).Store(e)
+	c.index.Load().put(key.Hash, e)
 	return e
 }
 
@@ -87,12 +81,17 @@ func (c *Cache) Put(hash uint64, e *Entry) {
 	}
 	if e.cost() <= c.limit.Load() {
 		s.lru.Add(hash, e)
-		c.slot(hash).Store(e)
+		c.index.Load().put(hash, e)
 		c.bytes.Add(e.cost())
 		c.entries.Add(1)
 	}
 	s.mu.Unlock()
 	c.shrink(shardOf(hash) + 1)
+
+	// A larger index starts empty, and fills as names are asked for.
+	if old, bits := c.index.Load(), indexBits(c.entries.Load(), c.limit.Load()); 1<<bits > len(old.buckets) {
+		c.index.CompareAndSwap(old, newIndex(bits))
+	}
 }
 
 // Resize sets a new limit, and evicts down to it.
@@ -131,7 +130,7 @@ func (c *Cache) evictOne(s *shard) {
 
 func (c *Cache) remove(s *shard, hash uint64, e *Entry) {
 	s.lru.Remove(hash)
-	c.slot(hash).CompareAndSwap(e, nil)
+	c.index.Load().remove(hash, e)
 	c.bytes.Add(-e.cost())
 	c.entries.Add(-1)
 }

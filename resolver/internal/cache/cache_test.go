@@ -40,8 +40,8 @@ func TestBytesStayWithinTheLimit(t *testing.T) {
 	if entries, bytes, _ := c.Usage(); entries != 0 || bytes != 0 {
 		t.Errorf("%d entries and %d bytes are left in an empty cache", entries, bytes)
 	}
-	for i := range c.index {
-		if c.index[i].Load() != nil {
+	for i, buckets := 0, c.index.Load().buckets; i < len(buckets); i++ {
+		if buckets[i][0].Load() != nil || buckets[i][1].Load() != nil {
 			t.Fatal("the index keeps an evicted entry alive")
 		}
 	}

@@ -51,8 +51,8 @@ type Query struct {
 	do      bool
 	flags   uint16
 	nameLen uint8 // 0 when no question could be read
-	spelled [MaxName]byte
-	lower   [MaxName]byte
+	// A whole number of words, for lowerWord.
+	spelled, lower [MaxName + 1]byte
 }
 
 // Name returns the question's name in wire form and lower case.
@@ -109,8 +109,8 @@ func (q *Query) readQuestion(packet []byte) int {
 		return -1
 	}
 	copy(q.spelled[:], name[:n])
-	for i, c := range name[:n] {
-		q.lower[i] = lowerASCII(c)
+	for i := 0; i < n; i += 8 {
+		binary.LittleEndian.PutUint64(q.lower[i:], lowerWord(binary.LittleEndian.Uint64(q.spelled[i:])))
 	}
 	q.nameLen, q.Type, q.Class = uint8(n), be16(name[n:]), be16(name[n+2:])
 	return headerLen + n + 4
@@ -188,6 +188,14 @@ func lowerASCII(c byte) byte {
 		return c + 'a' - 'A'
 	}
 	return c
+}
+
+// lowerWord is lowerASCII for eight octets at once.
+func lowerWord(w uint64) uint64 {
+	const each = 0x0101010101010101
+	low := w & (0x7F * each)
+	fromA, pastZ := low+(0x80-'A')*each, low+(0x7F-'Z')*each
+	return w | (fromA&^pastZ&^w&(0x80*each))>>2
 }
 
 func be16(b []byte) uint16 { return binary.BigEndian.Uint16(b) }

@@ -209,3 +209,12 @@ func TestUnpackReturnsWhatWasPacked(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASCIICapitalsAreFolded(t *testing.T) {
+	for c := range uint64(256) {
+		const beside = 0xFF5A_41C1_005B_0040
+		if got, want := lowerWord(beside|c<<8), 0xFF7A_61C1_005B_0040|uint64(lowerASCII(byte(c)))<<8; got != want {
+			t.Errorf("octet %#x: %#x, want %#x", c, got, want)
+		}
+	}
+}
