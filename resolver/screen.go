@@ -28,7 +28,10 @@ func (a *asker) screen(verdict wire.Verdict, client netip.Addr) *cache.Entry {
 		return noTransfers
 	case q.Class != dns.ClassINET:
 		return otherClass
-	case q.Mark != 0 && q.Mark == a.r.mark(textName(q.Name())):
+	case q.Mark == 0:
+	case q.Mark%2 == 0:
+		a.r.stats.marks[a.r.stats.marked.Add(1)%keptMarks].Store(q.Mark)
+	case q.Mark == a.r.mark(textName(q.Name())):
 		a.r.stats.loops.note(a.r, "a query that this gateway sent upstream came back to it; check the upstream's forwarders and recursors")
 		return looped
 	}

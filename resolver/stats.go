@@ -12,6 +12,7 @@ import (
 
 const (
 	maxStripes = 64
+	keptMarks  = 64
 	// rcodes is NOERROR to REFUSED, then BADVERS, padded to a cache line.
 	rcodes      = 8
 	badVersSlot = 6
@@ -27,6 +28,9 @@ type stats struct {
 
 	unrouted, reverse   *replyCounts
 	shed, loops, panics trouble
+
+	marks  [keptMarks]atomic.Uint64
+	marked atomic.Uint32
 }
 
 type stripe struct {

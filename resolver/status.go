@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -20,6 +21,12 @@ func (r *Resolver) Status() report.Resolver {
 	}
 	for _, settings := range r.cfg.Clusters {
 		status.Clusters = append(status.Clusters, r.clusters[settings.Name].status())
+	}
+	status.Marks = []string{}
+	for i := range r.stats.marks {
+		if mark := r.stats.marks[i].Load(); mark != 0 {
+			status.Marks = append(status.Marks, fmt.Sprintf("%016x", mark))
+		}
 	}
 	status.Cache.MaxBytes = r.cfg.CacheBytes
 	status.Cache.Entries, status.Cache.Bytes, status.Cache.Evictions = r.answers.Usage()

@@ -11,6 +11,12 @@ const (
 	Partial    = "possibly partial: "
 )
 
+// MarkOption is the EDNS option, from the range for local use, that traces a
+// query through forwarders. It holds 8 octets. A gateway marks its own queries
+// with odd values, to recognise one that comes back, and lists the even ones
+// that it has seen in its status, so that a diagnosis can find where one went.
+const MarkOption = 65053
+
 // Reason returns a reply's Extended DNS Error, or nil.
 func Reason(m *dns.Msg) *dns.EDNS0_EDE {
 	if opt := m.IsEdns0(); opt != nil {

@@ -30,6 +30,7 @@ type Resolver struct {
 	Clusters []Cluster `json:"clusters"`
 	Cache    Cache     `json:"cache"`
 	Queries  Queries   `json:"queries"`
+	Marks    []string  `json:"marks"` // the last even values of MarkOption, as 16 hex digits
 }
 
 // Zone is one suffix that the gateway answers for.

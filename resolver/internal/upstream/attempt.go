@@ -15,7 +15,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // udpSize is the EDNS size that we offer. Consul gives no reply at all to a
@@ -31,7 +31,7 @@ var (
 type Question struct {
 	Name string
 	Type uint16
-	Mark uint64 // sent as wire.MarkOption unless 0
+	Mark uint64 // sent as report.MarkOption unless 0
 }
 
 // frame writes the query, with a TCP length prefix and a random ID (RFC 5452).
@@ -49,7 +49,7 @@ func (q *Question) frame() ([]byte, error) {
 	b = append(b, 0, 0, byte(dns.TypeOPT), udpSize>>8, udpSize&0xFF, 0, 0, 0, 0, 0, 0)
 	if q.Mark != 0 {
 		b[len(b)-1] = 12
-		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, wire.MarkOption<<16|8), q.Mark)
+		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, report.MarkOption<<16|8), q.Mark)
 	}
 	binary.BigEndian.PutUint16(b, uint16(len(b)-2))
 	return b, nil

@@ -1,6 +1,6 @@
 // Package upstream gets one question answered by a cluster's DNS servers,
 // whichever of them and whichever transport works. It knows nothing of zones
-// or caching. It may import wire and our shared internal packages.
+// or caching. It may import our shared internal packages.
 package upstream
 
 import (

@@ -1,21 +1,20 @@
 // Package wire reads questions from packets and renders answers into them,
 // both without allocating. It knows the format of DNS and none of our policy,
-// and imports nothing of ours.
+// and may import report.
 package wire
 
 import (
 	"encoding/binary"
 
 	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const (
 	headerLen = 12
 	// MaxName is the longest name, in octets on the wire (RFC 1035 2.3.4).
 	MaxName = 255
-	// MarkOption is the EDNS option, from the range for local use, by which a
-	// gateway recognises a query of its own that has come back.
-	MarkOption = 65053
 
 	flagQR     = 1 << 15
 	flagOpcode = 0xF << 11
@@ -41,7 +40,7 @@ const (
 // Query is what a reply needs to know of a request. It keeps no reference to
 // the packet, so a copy can outlive the receive buffer.
 type Query struct {
-	Mark  uint64 // from MarkOption, or 0
+	Mark  uint64 // from report.MarkOption, or 0
 	ID    uint16
 	Type  uint16
 	Class uint16
@@ -151,7 +150,7 @@ func (q *Query) readOptions(options []byte) bool {
 		if end > len(options) {
 			return false
 		}
-		if be16(options) == MarkOption && end == 4+8 {
+		if be16(options) == report.MarkOption && end == 4+8 {
 			q.Mark = binary.BigEndian.Uint64(options[4:])
 		}
 		options = options[end:]
