@@ -16,7 +16,7 @@ import (
 // Identity is a gateway's certificate and the CAs that it trusts.
 type Identity struct {
 	Cert   tls.Certificate
-	Digest [sha256.Size]byte // of the files that it came from
+	digest [sha256.Size]byte // of the files that it came from
 	roots  *x509.CertPool
 }
 
@@ -28,6 +28,12 @@ type Grant struct {
 
 // Load reads an identity. It does not judge the certificate: peers do.
 func Load(caFile, certFile, keyFile string) (*Identity, error) {
+	return new(Identity).Reload(caFile, certFile, keyFile)
+}
+
+// Reload returns id itself if the files are unchanged, without the cost of
+// parsing a key, and otherwise a new identity.
+func (id *Identity) Reload(caFile, certFile, keyFile string) (*Identity, error) {
 	var texts [3][]byte
 	for i, path := range []string{caFile, certFile, keyFile} {
 		text, err := os.ReadFile(path)
@@ -36,7 +42,11 @@ func Load(caFile, certFile, keyFile string) (*Identity, error) {
 		}
 		texts[i] = bytes.TrimPrefix(text, []byte("\ufeff"))
 	}
-	id := &Identity{roots: x509.NewCertPool(), Digest: sha256.Sum256(bytes.Join(texts[:], []byte{0}))}
+	digest := sha256.Sum256(bytes.Join(texts[:], []byte{0}))
+	if digest == id.digest {
+		return id, nil
+	}
+	id = &Identity{roots: x509.NewCertPool(), digest: digest}
 	if !id.roots.AppendCertsFromPEM(texts[0]) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 	}

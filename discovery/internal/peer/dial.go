@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"runtime"
 	"strings"
 	"time"
 
@@ -17,13 +18,16 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
+	"github.com/zoneferry/zoneferry/internal/backoff"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const (
 	dialTimeout      = 1500 * time.Millisecond
 	handshakeTimeout = 5 * time.Second
-	maxEvent         = 1 << 20
+	// dialGap is about twice the CPU time that one side of a handshake takes.
+	dialGap  = 2 * time.Millisecond
+	maxEvent = 1 << 20
 	// Heartbeats keep a link inside an NLB's 350 s idle limit. Pings find the
 	// connections that carry none.
 	pingEvery   = 30 * time.Second
@@ -39,6 +43,19 @@ const (
 type connection struct {
 	*grpc.ClientConn
 	secured *alertConn
+}
+
+// awaitTurn spaces out the first dials of introduced peers. Handshakes made all
+// at once can starve the heartbeats, and the links that then end add more
+// handshakes. Yielding stretches the gap while the CPU is behind.
+func (f *Federation) awaitTurn(ctx context.Context) {
+	select {
+	case f.turn <- struct{}{}:
+		backoff.Sleep(ctx, dialGap)
+		runtime.Gosched()
+		<-f.turn
+	case <-ctx.Done():
+	}
 }
 
 // dial connects to one of an address's IPs. Unless the address is trusted, it

@@ -23,9 +23,13 @@ const (
 	maxZones = 1000
 	// startupWait bounds the wait for the first snapshots.
 	startupWait = 5 * time.Second
-	// publishGap gathers the changes of a crowd that joins at once.
-	publishGap = 50 * time.Millisecond
-	upkeep     = time.Second
+	// redialWait is how long those who knew us before a restart may take to
+	// dial again. Until one has, a gateway with no peers cannot know it is alone.
+	redialWait = maxBackoff + dialTimeout
+	// publishGap gathers the changes of a crowd that joins at once. It
+	// doubles for as long as they keep coming.
+	publishGap, maxPublishGap = 50 * time.Millisecond, 400 * time.Millisecond
+	upkeep                    = time.Second
 	// grace lets the queries on a connection finish before it is closed.
 	grace = 2 * time.Second
 )
@@ -65,6 +69,7 @@ type Federation struct {
 	announced atomic.Pointer[map[string]bool]
 	settled   atomic.Bool
 	dirty     chan struct{}
+	turn      chan struct{} // held between two first dials
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc
@@ -76,7 +81,9 @@ type Federation struct {
 	accept       []string
 	peers        map[string]*peer
 	siblingsRead bool
+	expecting    bool             // no peer has been heard, and redialWait is not over
 	snapshot     *peerv1.Snapshot // never changed in place
+	pushed       time.Time        // when subscribers were last woken for it
 	certProblem  string
 }
 
@@ -88,7 +95,7 @@ func New(cfg Config, log *slog.Logger) (*Federation, error) {
 	}
 	f := &Federation{
 		cfg: cfg, log: log, born: time.Now(), replicaID: rand.Uint64(), refusals: newRefusals(log),
-		dirty: make(chan struct{}, 1), peers: map[string]*peer{},
+		dirty: make(chan struct{}, 1), turn: make(chan struct{}, 1), peers: map[string]*peer{}, expecting: cfg.Advertise != "",
 	}
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	f.adopt(id)
@@ -157,13 +164,15 @@ func (f *Federation) run() {
 	ticker := time.NewTicker(upkeep)
 	defer ticker.Stop()
 	var rest <-chan time.Time
-	for dirty := f.dirty; ; {
+	for dirty, gap := f.dirty, publishGap; ; {
 		select {
 		case <-dirty:
 			f.publish()
-			dirty, rest = nil, time.After(publishGap)
+			dirty, rest = nil, time.After(gap)
 		case <-rest:
-			dirty = f.dirty
+			if dirty, gap = f.dirty, min(2*gap, maxPublishGap); len(dirty) == 0 {
+				gap = publishGap
+			}
 		case now := <-ticker.C:
 			f.reloadIdentity()
 			f.tend(now)

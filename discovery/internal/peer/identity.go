@@ -34,14 +34,14 @@ func (f *Federation) adopt(loaded *certs.Identity) {
 // the middle of a rotation, leave the old identity in use.
 func (f *Federation) reloadIdentity() {
 	id := f.identity.Load()
-	loaded, err := certs.Load(f.cfg.CAFile, f.cfg.CertFile, f.cfg.KeyFile)
+	loaded, err := id.Reload(f.cfg.CAFile, f.cfg.CertFile, f.cfg.KeyFile)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	problem := ""
 	switch {
 	case err != nil:
 		problem = "the certificate files cannot be used, so the old ones stay: " + err.Error()
-	case loaded.Digest != id.Digest:
+	case loaded != id.Identity:
 		f.adopt(loaded)
 		f.regrant()
 		f.log.Info("certificates reloaded", "expires", loaded.Cert.Leaf.NotAfter)

@@ -96,6 +96,9 @@ func (f *Federation) introduce(list *introductions) {
 		p.mentioned = now
 		if list.by == bySibling && !p.heard {
 			// A replica has heard it, so it is real, however long it takes us.
+			if !p.awaited {
+				f.changed()
+			}
 			p.introduced, p.awaited = now, true
 		}
 	}
@@ -133,6 +136,10 @@ func (f *Federation) tend(now time.Time) {
 	subscribers := f.server.subscribers()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.expecting && now.Sub(f.born) > redialWait {
+		f.expecting = false
+		f.changed()
+	}
 	for _, s := range subscribers {
 		if now.After(s.introduces.repeatAt) {
 			f.introduce(&s.introduces)

@@ -65,6 +65,9 @@ func (p *peer) keepLinked(ctx context.Context) {
 		quick  int
 		giveUp *time.Timer
 	)
+	if p.introducer != "" {
+		p.f.awaitTurn(ctx)
+	}
 	for {
 		began := time.Now()
 		worked, err := p.link(ctx)
@@ -208,13 +211,16 @@ func (p *peer) hear(snapshot *peerv1.Snapshot, v verified, s *session) {
 		p.claims, p.grant = claims, v.grant
 		f.judgeClaims(p)
 		f.log.Info("heard from a peer", "peer", p.addr, "zones", zoneNames(p.zones))
+		f.changed()
+	} else if p.self != self || p.advertise != snapshot.GetAdvertise() {
+		f.changed()
 	}
 	p.grant, p.self, p.advertise, p.introduces = v.grant, self, snapshot.GetAdvertise(), introduces
 	p.heard, p.live, p.awaited, p.problem = true, true, false, ""
+	f.expecting = f.expecting && self
 	f.introduce(&p.introduces)
 	if p.session.Swap(s) != s {
 		p.down.Store(false)
 		p.wakeQueries()
 	}
-	f.changed()
 }

@@ -18,18 +18,27 @@ import (
 func (f *Federation) publish() {
 	f.mu.Lock()
 	routes := f.routes()
+	settled := !routes.Unheard || time.Since(f.born) >= startupWait
+	// Readiness does not wait for peers that may not exist. Only denials do.
+	routes.Unheard = routes.Unheard || f.expecting
 	snapshot := f.newSnapshot(false)
-	moved := !proto.Equal(snapshot, f.snapshot)
-	if moved {
+	push := false
+	if !proto.Equal(snapshot, f.snapshot) {
+		// When n gateways join at once, a push for each new link would make n³
+		// messages. So further introductions ride the next heartbeat.
+		sameZones := slices.EqualFunc(snapshot.GetZones(), f.snapshot.GetZones(), func(a, b *peerv1.Zone) bool { return proto.Equal(a, b) })
+		if push = !sameZones || time.Since(f.pushed) > heartbeatEvery; push {
+			f.pushed = time.Now()
+		}
 		f.snapshot = snapshot
 	}
 	f.mu.Unlock()
 
 	f.cfg.Learn(routes)
-	if !routes.Unheard || time.Since(f.born) >= startupWait {
+	if settled {
 		f.settled.Store(true)
 	}
-	if moved {
+	if push {
 		f.server.wakeAll()
 	}
 }
@@ -55,7 +64,7 @@ func (f *Federation) routes() remote.Routes {
 }
 
 // newSnapshot describes us to a peer or, with forSibling, to another replica.
-// A replica is told of lost peers too, or it would deny their names.
+// A replica is told of lost peers that have zones too, or it would deny their names.
 func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
 	snapshot := &peerv1.Snapshot{Advertise: f.cfg.Advertise, ReplicaId: f.replicaID}
 	if forSibling {
@@ -65,7 +74,9 @@ func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
 			snapshot.Zones = append(snapshot.Zones, &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames})
 		}
 	}
-	listed := func(p *peer) bool { return p != nil && p.heard && !p.self && (forSibling || p.live) }
+	listed := func(p *peer) bool {
+		return p != nil && p.heard && !p.self && (p.live || forSibling && len(p.zones) > 0)
+	}
 	for addr, p := range f.peers {
 		// Our own name for a cluster need not spread, once its own is known.
 		if alias := p.advertise != addr && listed(f.peers[p.advertise]) && f.peers[p.advertise].advertise == p.advertise; listed(p) && !alias {

@@ -32,7 +32,9 @@ type subscriber struct {
 func (s *server) Watch(req *peerv1.WatchRequest, stream grpc.ServerStreamingServer[peerv1.WatchResponse]) error {
 	f, v := s.f, caller(stream.Context())
 	if req.GetIntroductionsOnly() {
+		list := f.screenCaller(v.name(), req)
 		f.mu.Lock()
+		f.introduce(&list)
 		snapshot := f.newSnapshot(true)
 		f.mu.Unlock()
 		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}})
@@ -86,7 +88,7 @@ func (sub *subscriber) send(stream grpc.ServerStreamingServer[peerv1.WatchRespon
 		return status.Error(codes.Aborted, "the subscriber is too far behind")
 	case len(topics) > 0:
 		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Invalidation{Invalidation: &peerv1.Invalidation{Topics: topics}}})
-	case due:
+	case due && !isNew:
 		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Heartbeat{Heartbeat: &peerv1.Heartbeat{}}})
 	}
 	return nil
@@ -94,7 +96,7 @@ func (sub *subscriber) send(stream grpc.ServerStreamingServer[peerv1.WatchRespon
 
 func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, error) {
 	f := s.f
-	sub := &subscriber{wake: make(chan struct{}, 1), unsent: map[uint64]bool{}, introduces: introductions{by: name}}
+	sub := &subscriber{wake: make(chan struct{}, 1), unsent: map[uint64]bool{}, introduces: f.screenCaller(name, req)}
 	sub.holder.Ended = func(topic uint64) {
 		sub.mu.Lock()
 		if len(sub.unsent) < maxUnsent {
@@ -102,9 +104,6 @@ func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, 
 		}
 		sub.mu.Unlock()
 		nudge(sub.wake)
-	}
-	if addr := req.GetAdvertise(); addr != "" {
-		sub.introduces = f.screen(name, []string{addr})
 	}
 	if err := s.register(req.GetStreamId(), sub); err != nil {
 		f.refusals.add(name, status.Convert(err).Message())
@@ -118,6 +117,14 @@ func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, 
 		nudge(p.retryNow)
 	}
 	return sub, nil
+}
+
+// screenCaller returns the introduction that a caller makes of itself, if any.
+func (f *Federation) screenCaller(name string, req *peerv1.WatchRequest) introductions {
+	if req.GetAdvertise() == "" {
+		return introductions{by: name}
+	}
+	return f.screen(name, []string{req.GetAdvertise()})
 }
 
 func (s *server) register(id uint64, sub *subscriber) error {

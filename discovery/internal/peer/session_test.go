@@ -1,0 +1,155 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/rig"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+// scripted grants a lease on topic 1, and lets something happen first.
+type scripted struct {
+	peerv1.PeerServiceClient
+	streamID uint64
+	inFlight func()
+}
+
+func (c scripted) Query(context.Context, *peerv1.QueryRequest, ...grpc.CallOption) (*peerv1.QueryResponse, error) {
+	c.inFlight()
+	return &peerv1.QueryResponse{KeepMillis: 30000, Lease: &peerv1.Lease{StreamId: c.streamID, Topic: 1}}, nil
+}
+
+func terms(answer remote.Answer) string {
+	switch {
+	case answer.Lease.Topic == nil:
+		return "no lease, " + answer.Keep.String()
+	case answer.Lease.Current():
+		return "leased, " + answer.Keep.String()
+	}
+	return "ended"
+}
+
+func TestLeaseHoldsOnlyIfNothingOvertookIt(t *testing.T) {
+	const id = 7
+	nothing := func(*session) {}
+	change := func(s *session) { s.invalidate([]uint64{1}) }
+	another := func(s *session) { s.invalidate([]uint64{2}) }
+	for name, c := range map[string]struct {
+		streamID              uint64
+		before, during, after func(*session)
+		want                  string
+	}{
+		"an earlier invalidation":        {id, change, nothing, nothing, "leased, 30s"},
+		"another topic":                  {id, nothing, another, another, "leased, 30s"},
+		"an overtaking invalidation":     {id, nothing, change, nothing, "no lease, 0s"},
+		"a stream that ends in flight":   {id, nothing, (*session).endLeases, nothing, "no lease, 0s"},
+		"a later invalidation":           {id, nothing, nothing, change, "ended"},
+		"a stream that ends later":       {id, nothing, nothing, (*session).endLeases, "ended"},
+		"the lease of some other stream": {id + 1, nothing, nothing, nothing, "no lease, 30s"},
+	} {
+		s := &session{id: id, buckets: map[uint64]*bucket{}}
+		s.client = scripted{streamID: c.streamID, inFlight: func() { c.during(s) }}
+		c.before(s)
+		answer, err := s.query(t.Context(), nil)
+		must(t, err)
+		c.after(s)
+		wantText(t, name, terms(answer), c.want)
+	}
+}
+
+// linkTo starts m, and returns its session with to.
+func (m *member) linkTo(to *member) (s *session) {
+	m.t.Helper()
+	m.Start(Settings{Peers: []string{to.cfg.Advertise}})
+	rig.Eventually(m.t, func() error {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if s = m.peers[to.cfg.Advertise].session.Load(); s == nil {
+			return errors.New("no link")
+		}
+		return nil
+	})
+	return s
+}
+
+func TestInvalidationCrossesALinkThatStaysUp(t *testing.T) {
+	ca := newCA(t)
+	source := newMember(t, ca, "east.fleet")
+	source.Start(Settings{})
+	s := newMember(t, ca, "west.fleet").linkTo(source)
+	for range 20 {
+		answer, err := s.query(t.Context(), nil)
+		must(t, err)
+		wantText(t, "terms", terms(answer), "leased, 1h0m0s")
+		wantText(t, "holders", source.topic.Holders(time.Now()), "1")
+		source.topic.Bump()
+		rig.Eventually(t, func() error {
+			if answer.Lease.Current() {
+				return errors.New("the lease has not ended")
+			}
+			return nil
+		})
+	}
+}
+
+func TestLeaseIsGrantedOnlyOnTheCallersOwnStream(t *testing.T) {
+	ca := newCA(t)
+	source := newMember(t, ca, "east.fleet")
+	source.Start(Settings{})
+	own, other := newMember(t, ca, "west.fleet").linkTo(source), newMember(t, ca, "north.fleet").linkTo(source)
+	for id, want := range map[uint64]bool{own.id: true, other.id: false, own.id + 1: false, 0: false} {
+		reply, err := own.client.Query(t.Context(), &peerv1.QueryRequest{StreamId: id})
+		if must(t, err); (reply.GetLease() != nil) != want {
+			t.Errorf("stream %d got the lease %v; ours is %d", id, reply.GetLease(), own.id)
+		}
+	}
+}
+
+func TestDeadlineCrossesTheLink(t *testing.T) {
+	ca := newCA(t)
+	source := newMember(t, ca, "east.fleet")
+	source.cfg.Answer = func(ctx context.Context, _ []byte, _ func(string) bool) (remote.Answer, error) {
+		deadline, _ := ctx.Deadline()
+		return remote.Answer{Keep: time.Until(deadline)}, nil
+	}
+	source.Start(Settings{})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	answer, err := newMember(t, ca, "west.fleet").linkTo(source).query(ctx, nil)
+	if err != nil || answer.Keep.Round(10*time.Minute) != time.Hour {
+		t.Errorf("the source had %v left of an hour: %v", answer.Keep, err)
+	}
+}
+
+func TestSubscribersAreBoundedForEachCertificate(t *testing.T) {
+	m := offline(t, Settings{}, "east.fleet")
+	subscribe := func(id uint64, name string) codes.Code {
+		_, err := m.server.subscribe(&peerv1.WatchRequest{StreamId: id}, name)
+		return status.Code(err)
+	}
+	for id := range uint64(maxSubscribersEach) {
+		wantText(t, "within the bound", subscribe(id+1, west), "OK")
+	}
+	wantText(t, "over it", subscribe(1000, west), "ResourceExhausted")
+	wantText(t, "an ID in use", subscribe(1, north), "InvalidArgument")
+	wantText(t, "another certificate", subscribe(1000, north), "OK")
+	m.wantRefusal("too many subscribers")
+}
+
+func TestSubscriberThatFallsBehindLosesItsStream(t *testing.T) {
+	sub, err := offline(t, Settings{}, "east.fleet").server.subscribe(&peerv1.WatchRequest{StreamId: 1}, west)
+	must(t, err)
+	for topic := range uint64(2 * maxUnsent) {
+		sub.holder.Ended(topic)
+	}
+	wantText(t, "unsent", len(sub.unsent), "16384")
+	wantText(t, "sending", status.Code(sub.send(nil, nil, false, false)), "Aborted")
+}
