@@ -107,6 +107,8 @@ func parseMember(s string, owners map[string]string, federated bool) (string, er
 	switch {
 	case err != nil:
 		return "", err
+	case wildcard && !federated && !hasChild(zone, owners):
+		return "", fmt.Errorf("%q matches no cluster's zone, and without federation none can be learned; check its spelling", s)
 	case wildcard:
 		return "*." + zone, nil
 	case strings.HasPrefix(owners[zone], "groups"):
@@ -115,4 +117,14 @@ func parseMember(s string, owners map[string]string, federated bool) (string, er
 		return "", errors.New(strconv.Quote(zone) + " is no cluster's zone, and without federation none can be learned; check its spelling")
 	}
 	return zone, nil
+}
+
+// hasChild reports whether a cluster has a zone one label below parent.
+func hasChild(parent string, owners map[string]string) bool {
+	for zone, owner := range owners {
+		if strings.HasPrefix(owner, "clusters") && zone != "." && dnsname.Parent(zone) == parent {
+			return true
+		}
+	}
+	return false
 }
