@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,10 +26,44 @@ func TestDemoAnswersWithNothingElseRunning(t *testing.T) {
 			}
 			return nil
 		})
+		wantDemoLinesToWork(t, demo.Log())
 		if status := demo.Stop(); status != 0 {
 			t.Errorf("exit status %d after Ctrl-C, want 0", status)
 		}
 	})
+}
+
+// wantDemoLinesToWork runs each dig line as it was printed.
+func wantDemoLinesToWork(t *testing.T, printed string) {
+	t.Helper()
+	// Counted by a part that each line of an answer must have.
+	untried := map[string]map[string]int{
+		"web.service.consul.local":        {"10.1.0.": 5},
+		"web.service.west.fleet.internal": {"10.2.0.": 2},
+		"search.service.fleet.internal":   {"10.2.0.1": 1},
+		"web.service.all.fleet.internal":  {".east.fleet.internal.": 5, ".west.fleet.internal.": 2},
+	}
+	for line := range strings.Lines(printed) {
+		command, _, _ := strings.Cut(line, "#")
+		words := strings.Fields(command)
+		if len(words) == 0 || words[0] != "dig" {
+			continue
+		}
+		name, lines := words[slices.Index(words, "+short")+1], 0
+		got := rig.Output(t, "dig", words[1:]...)
+		for part, want := range untried[name] {
+			if lines += want; strings.Count(got, part) != want {
+				t.Errorf("%s: want %d lines with %q, got:\n%s", command, want, part, got)
+			}
+		}
+		if lines == 0 || strings.Count(got, "\n") != lines {
+			t.Errorf("%s: want %d lines, got:\n%s", command, lines, got)
+		}
+		delete(untried, name)
+	}
+	if len(untried) > 0 {
+		t.Errorf("no line to try for %v", untried)
+	}
 }
 
 func TestServeWithNoArgumentsFrontsTheLocalAgent(t *testing.T) {
