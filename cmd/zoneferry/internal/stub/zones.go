@@ -1,0 +1,149 @@
+package stub
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+)
+
+// Zones returns the fewest zones that cover what a gateway with this normalized
+// configuration serves, or may learn from peers. It tells note what it leaves out.
+func Zones(cfg gateway.Config, note func(string)) ([]string, error) {
+	zones := map[string]bool{}
+	for _, cluster := range cfg.Clusters {
+		for _, zone := range cluster.Zones {
+			zones[zone] = true
+		}
+		for _, cidr := range cluster.Reverse {
+			for _, zone := range reverseZones(netip.MustParsePrefix(cidr)) {
+				zones[zone] = true
+			}
+		}
+	}
+	for _, group := range cfg.Groups {
+		zones[group.Zone] = true
+	}
+	if zones["."] {
+		delete(zones, ".")
+		note(`left out the zone ".": it would send every query to the gateway`)
+	}
+	for _, suffix := range peerSuffixes(cfg.Federation, note) {
+		switch {
+		case covered(suffix, zones):
+		case shared(suffix):
+			note(fmt.Sprintf("left out %q, under which peers may announce zones: it holds other people's names too; list narrower suffixes in federation.accept", suffix))
+		default:
+			zones[suffix] = true
+			if _, public := publicsuffix.PublicSuffix(bare(suffix)); public && !isReverse(suffix) {
+				note(fmt.Sprintf("all of %s goes to the gateway, for peers' zones; if it holds other names, narrow federation.accept", bare(suffix)))
+			}
+		}
+	}
+	if len(zones) == 0 {
+		return nil, errors.New("there is no zone to stub; give a cluster or a group one, or set federation.accept")
+	}
+	broadest := slices.DeleteFunc(slices.Collect(maps.Keys(zones)), func(zone string) bool { return covered(dnsname.Parent(zone), zones) })
+	slices.SortFunc(broadest, func(a, b string) int { return strings.Compare(sortKey(a), sortKey(b)) })
+	return broadest, nil
+}
+
+// covered reports whether name lies at or below one of zones.
+func covered(name string, zones map[string]bool) bool {
+	for ; name != "."; name = dnsname.Parent(name) {
+		if zones[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// sortKey puts reverse zones last.
+func sortKey(zone string) string {
+	if isReverse(zone) {
+		return "~" + zone
+	}
+	return zone
+}
+
+func isReverse(zone string) bool {
+	return dnsname.Within(zone, "in-addr.arpa.") || dnsname.Within(zone, "ip6.arpa.")
+}
+
+// shared reports whether a stub for suffix would capture names that are not the
+// fleet's, which the gateway refuses. Besides the public suffixes, "local" has
+// cluster.local, and "internal" has the clouds' host names.
+func shared(suffix string) bool {
+	if suffix == "." || suffix == "local." || suffix == "internal." {
+		return true
+	}
+	// Asked about a name below it, the list applies its wildcard rules too. It
+	// calls any unknown top-level domain, such as consul, a suffix but not ICANN's.
+	registry, icann := publicsuffix.PublicSuffix("x." + bare(suffix))
+	return dnsname.Within(registry+".", suffix) && (icann || strings.Contains(registry, "."))
+}
+
+// peerSuffixes returns what the gateway accepts from peers.
+func peerSuffixes(f gateway.Federation, note func(string)) []string {
+	if len(f.Accept) > 0 || f.CertFile == "" {
+		return f.Accept
+	}
+	cert, err := readLeaf(f.CertFile)
+	if err != nil {
+		note(fmt.Sprintf("peers' zones may be missing: cannot read %q: %v; run this where it can be read, or set federation.accept", f.CertFile, err))
+		return nil
+	}
+	var parents []string
+	for _, name := range certs.Zones(cert) {
+		parents = append(parents, dnsname.Parent(name))
+	}
+	slices.Sort(parents)
+	return slices.Compact(parents)
+}
+
+// readLeaf needs neither the key nor the CA, which whoever makes a stub may
+// not be allowed to read.
+func readLeaf(path string) (*x509.Certificate, error) {
+	text, err := os.ReadFile(path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, failure.Err // The caller names the path, in quotes.
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			return x509.ParseCertificate(block.Bytes)
+		}
+	}
+	return nil, errors.New("it holds no PEM certificate")
+}
+
+// reverseZones covers exactly a range, as the gateway's routes do. A label is
+// 8 bits of IPv4 or 4 of IPv6, so a range that ends inside one is halved.
+func reverseZones(prefix netip.Prefix) []string {
+	addr, bits, labelBits := prefix.Masked().Addr(), prefix.Bits(), 4
+	if addr.Is4() {
+		labelBits = 8
+	}
+	if bits%labelBits == 0 {
+		name, _ := dns.ReverseAddr(addr.String()) // fails only for what is no address
+		return []string{strings.Join(strings.Split(name, ".")[(addr.BitLen()-bits)/labelBits:], ".")}
+	}
+	raw := addr.AsSlice()
+	raw[bits/8] |= 0x80 >> (bits % 8)
+	upper, _ := netip.AddrFromSlice(raw)
+	return append(reverseZones(netip.PrefixFrom(addr, bits+1)), reverseZones(netip.PrefixFrom(upper, bits+1))...)
+}
