@@ -1,6 +1,6 @@
 // Package listen moves DNS messages between sockets and a handler: batched UDP,
 // pipelined TCP, and PROXY v2 headers on both. It never looks inside a message.
-// It may import rawio and report.
+// It may import ports, rawio and report.
 package listen
 
 import (
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/zoneferry/zoneferry/internal/ports"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -94,18 +95,10 @@ func (s *Server) bindBoth(addr string, udp func(addr string) ([]udpSocket, error
 	sockets, err := udp(addr)
 	if err != nil {
 		listener.Close()
-		return explain(err, "udp", addr, "listen")
+		return ports.Explain(err, "udp", addr, "listen")
 	}
 	s.addrs, s.listeners, s.sockets = append(s.addrs, addr), append(s.listeners, listener), append(s.sockets, sockets...)
 	return nil
-}
-
-// network keeps 0.0.0.0 to IPv4. Go would otherwise open it to IPv6 as well.
-func network(protocol, addr string) string {
-	if ip, err := netip.ParseAddrPort(addr); err == nil && ip.Addr().Is4() {
-		return protocol + "4"
-	}
-	return protocol
 }
 
 // Addrs returns the bound addresses, with any port 0 filled in.

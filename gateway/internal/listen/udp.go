@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
+
+	"github.com/zoneferry/zoneferry/internal/ports"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 type portableSocket struct{ conn *net.UDPConn }
 
 func bindPortable(addr string) ([]udpSocket, error) {
-	packetConn, err := net.ListenPacket(network("udp", addr), addr)
+	packetConn, err := net.ListenPacket(ports.Network("udp", addr), addr)
 	if err != nil {
 		return nil, err
 	}

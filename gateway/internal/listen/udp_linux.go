@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zoneferry/zoneferry/internal/ports"
 )
 
 // batchSocket is one of several sockets on a port, each with its own reader.
@@ -21,7 +23,7 @@ type batchSocket struct {
 func bindUDP(addr string) ([]udpSocket, error) {
 	// With SO_REUSEPORT a bind beside another process succeeds, and the two
 	// silently split the traffic. A plain bind first shows that there is none.
-	probe, err := net.ListenPacket(network("udp", addr), addr)
+	probe, err := net.ListenPacket(ports.Network("udp", addr), addr)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,7 @@ func bindUDP(addr string) ([]udpSocket, error) {
 	}}
 	var sockets []udpSocket
 	for range runtime.GOMAXPROCS(0) {
-		conn, err := config.ListenPacket(context.Background(), network("udp", addr), addr)
+		conn, err := config.ListenPacket(context.Background(), ports.Network("udp", addr), addr)
 		if err != nil {
 			for _, socket := range sockets {
 				socket.close()

@@ -2,26 +2,20 @@ package upstream
 
 import (
 	"context"
-	"errors"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/miekg/dns"
-
 	"github.com/zoneferry/zoneferry/internal/backoff"
+	"github.com/zoneferry/zoneferry/internal/hosts"
 )
 
 const (
 	resolveEvery = 10 * time.Second
 	// A target that has never resolved is tried sooner: the cluster's DNS is
 	// often only moments behind us at start-up.
-	resolveRetry   = time.Second
-	resolveTimeout = 5 * time.Second
+	resolveRetry = time.Second
 	// For this long a query waits for the first address instead of failing.
 	startupWait = 2 * time.Second
 )
@@ -82,7 +76,7 @@ func (p *Pool) merge(old, r resolution) resolution {
 
 func (p *Pool) followName(ctx context.Context, target string, results chan<- resolution) {
 	for wait := resolveRetry; ; {
-		addrs, err := Resolve(ctx, target, p.cfg.Lookup)
+		addrs, err := hosts.Resolve(ctx, target, p.cfg.Lookup)
 		if ctx.Err() != nil {
 			return
 		}
@@ -97,53 +91,6 @@ func (p *Pool) followName(ctx context.Context, target string, results chan<- res
 			return
 		}
 	}
-}
-
-// Resolve returns the addresses of a host:port or a resolv.conf. A nil lookup
-// means the system's resolver.
-func Resolve(ctx context.Context, target string, lookup func(context.Context, string) ([]netip.Addr, error)) ([]netip.AddrPort, error) {
-	if strings.Contains(target, "/") {
-		return readResolvConf(target)
-	}
-	host, portText, err := net.SplitHostPort(target)
-	if err != nil {
-		return nil, err
-	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
-	defer cancel()
-	var ips []netip.Addr
-	if lookup != nil {
-		ips, err = lookup(ctx, host)
-	} else {
-		ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	}
-	addrs := make([]netip.AddrPort, len(ips))
-	for i, ip := range ips {
-		addrs[i] = netip.AddrPortFrom(ip.Unmap(), uint16(port))
-	}
-	slices.SortFunc(addrs, netip.AddrPort.Compare)
-	return addrs, err
-}
-
-func readResolvConf(path string) ([]netip.AddrPort, error) {
-	conf, err := dns.ClientConfigFromFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var addrs []netip.AddrPort
-	for _, server := range conf.Servers {
-		if ip, err := netip.ParseAddr(server); err == nil {
-			addrs = append(addrs, netip.AddrPortFrom(ip.Unmap(), 53))
-		}
-	}
-	if len(addrs) == 0 {
-		return nil, errors.New("the file has no nameserver line")
-	}
-	return addrs, nil
 }
 
 func unmap(addr netip.AddrPort) netip.AddrPort {

@@ -1,5 +1,5 @@
 //go:build !linux
 
-package listen
+package ports
 
 func holder(_, _ string) string { return unseenHolder }

@@ -1,0 +1,65 @@
+// Package hosts turns a server, as a configuration names it, into addresses.
+// It imports nothing of ours.
+package hosts
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const resolveTimeout = 5 * time.Second
+
+// Resolve returns the addresses of a host:port or a resolv.conf. A nil lookup
+// means the system's resolver.
+func Resolve(ctx context.Context, target string, lookup func(context.Context, string) ([]netip.Addr, error)) ([]netip.AddrPort, error) {
+	if strings.Contains(target, "/") {
+		return readResolvConf(target)
+	}
+	host, portText, err := net.SplitHostPort(target)
+	if err != nil {
+		return nil, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	var ips []netip.Addr
+	if lookup != nil {
+		ips, err = lookup(ctx, host)
+	} else {
+		ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	}
+	addrs := make([]netip.AddrPort, len(ips))
+	for i, ip := range ips {
+		addrs[i] = netip.AddrPortFrom(ip.Unmap(), uint16(port))
+	}
+	slices.SortFunc(addrs, netip.AddrPort.Compare)
+	return addrs, err
+}
+
+func readResolvConf(path string) ([]netip.AddrPort, error) {
+	conf, err := dns.ClientConfigFromFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var addrs []netip.AddrPort
+	for _, server := range conf.Servers {
+		if ip, err := netip.ParseAddr(server); err == nil {
+			addrs = append(addrs, netip.AddrPortFrom(ip.Unmap(), 53))
+		}
+	}
+	if len(addrs) == 0 {
+		return nil, errors.New("the file has no nameserver line")
+	}
+	return addrs, nil
+}
