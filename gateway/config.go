@@ -100,8 +100,9 @@ type Limits struct {
 
 // Log says what is logged, and how.
 type Log struct {
-	Level  string `key:"level"`
-	Format string `key:"format"`
+	Level   string `key:"level"`
+	Format  string `key:"format"`
+	Queries bool   `key:"queries"`
 }
 
 // DefaultConfig returns every default. It has no clusters, so it is not valid

@@ -43,9 +43,6 @@ func (c *cluster) fetch(req request) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if req.trace != nil && names.inner != req.name {
-		req.trace.Add(report.StepRename, "%s is asked as %s", req.name, names.inner)
-	}
 
 	var res result
 	terms := c.track(req, names.inner)

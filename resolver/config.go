@@ -25,6 +25,7 @@ type Config struct {
 	UDPSize    int  // the largest datagram sent
 	Trim       bool // leave TC off datagrams that were cut to fit
 	MaxPending int  // queries that may wait for an answer at once
+	LogQueries bool
 }
 
 // Group is one zone over several others, local or learned.

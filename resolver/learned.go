@@ -143,7 +143,7 @@ func (l *learned) ask(ctx context.Context, p remote.Peer, req request) (res resu
 	if res.leased = answer.Lease.Topic != nil; res.leased {
 		res.stamps = append(res.stamps, answer.Lease)
 	}
-	req.trace.Add(report.StepAttempt, "peer %s answered %s with %d records, to be kept for %s (lease: %t)",
+	req.trace.Add(report.StepAttempt, "peer %s answered %s; records: %d, kept for up to %s, leased: %t",
 		p.Address(), dns.RcodeToString[int(res.Rcode)], len(res.Chain)+len(res.Set), answer.Keep, res.leased)
 	return res, nil
 }

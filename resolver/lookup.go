@@ -44,7 +44,7 @@ type flight struct {
 func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration, trace *report.Trace, wait func() func(served)) (answer served, hit bool) {
 	e := r.answers.Get(key)
 	if trace != nil {
-		traceCache(trace, rt, e, now)
+		traceLookup(trace, rt, key, e, now)
 	}
 	if e != nil && e.Fresh(now) {
 		return served{entry: e}, true
@@ -126,21 +126,5 @@ func (r *Resolver) fly(f *flight) {
 
 	for _, waiter := range waiters {
 		waiter(answer)
-	}
-}
-
-func traceCache(trace *report.Trace, rt *route, e *cache.Entry, now time.Duration) {
-	kind, name := rt.source.describe()
-	trace.Add(report.StepRoute, "zone %s leads to %s %s", rt.zone, kind, name)
-	switch {
-	case e == nil:
-		trace.Add(report.StepCache, "miss")
-	case e.Fresh(now):
-		trace.Add(report.StepCache, "hit: fetched %s ago, kept for up to %s more",
-			(now - e.Fetched).Round(time.Millisecond), (e.Expires - now).Round(time.Millisecond))
-	case now < e.Expires:
-		trace.Add(report.StepCache, "miss: a change ended the cached answer")
-	default:
-		trace.Add(report.StepCache, "miss: the cached answer expired %s ago", (now - e.Expires).Round(time.Millisecond))
 	}
 }

@@ -28,6 +28,7 @@ type Resolver struct {
 	answers  *cache.Cache
 	failures *cache.Cache
 	stats    *stats
+	queryLog *queryLog
 	flights  flights
 	waiters  sync.Pool
 
@@ -44,7 +45,7 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 	r := &Resolver{
 		log: log, born: time.Now(), seed: maphash.MakeSeed(),
 		answers: cache.New(cfg.CacheBytes), failures: cache.New(failureBytes),
-		stats:   newStats(),
+		stats: newStats(), queryLog: startQueryLog(log),
 		flights: flights{byHash: map[uint64]*flight{}},
 	}
 	r.table.Store(&table{})
@@ -79,6 +80,7 @@ func (r *Resolver) Apply(cfg Config) {
 // probes. No session may be used during or after it.
 func (r *Resolver) Close() {
 	r.flights.close()
+	r.queryLog.close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.clusters {

@@ -11,10 +11,10 @@ import (
 )
 
 // screen returns the reply to a query that is not to be routed, or nil.
-func (a *asker) screen(verdict wire.Verdict, client netip.Addr) *cache.Entry {
+func (a *asker) screen(verdict wire.Verdict) *cache.Entry {
 	q := &a.query
 	switch opcode := q.Opcode(); {
-	case a.transport != peer && !a.table.allows(client): // a peer has shown a certificate
+	case a.transport != peer && !a.table.allows(a.client): // a peer has shown a certificate
 		return notAllowed
 	case opcode == dns.OpcodeUpdate, opcode == dns.OpcodeNotify:
 		return readOnly

@@ -39,6 +39,9 @@ type asker struct {
 	trace     *report.Trace
 	sent      *served                // if not nil, is told what the reply was made from
 	announced func(zone string) bool // for a peer
+	client    netip.Addr
+	asked     time.Duration
+	waited    bool
 	transport Transport
 	stripe    int
 	query     wire.Query
@@ -67,12 +70,12 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 			out = s.panicked(dst, v)
 		}
 	}()
-	s.table, s.route = s.r.table.Load(), nil
+	s.table, s.route, s.client = s.r.table.Load(), nil, client
 	verdict := s.query.Parse(packet)
 	if verdict == wire.Ignore {
 		return dst
 	}
-	if refusal := s.screen(verdict, client); refusal != nil {
+	if refusal := s.screen(verdict); refusal != nil {
 		return s.render(dst, served{entry: refusal}, 0)
 	}
 	name := s.query.Name()
@@ -84,6 +87,7 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 		return s.render(dst, served{entry: s.table.unserved}, 0)
 	}
 	now := s.r.now()
+	s.asked = now
 	key := cache.NewKey(s.r.seed, s.route.id, s.query.Type, name)
 	counts := &s.r.stats.stripes[s.stripe]
 	answer, hit := s.r.lookup(s.table, s.route, &key, now, s.trace, s.wait)
@@ -119,6 +123,7 @@ func (s *Session) wait() func(served) {
 		}
 	}
 	w.asker, w.send = s.asker, s.later()
+	w.waited = true
 	return w.finish
 }
 
@@ -146,8 +151,19 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 	for _, stamp := range e.Stamps {
 		stamp.Topic.Asked(fit.Turn)
 	}
+	start := len(dst)
 	dst, short := e.Render(dst, &a.query, &fit)
-	a.count(e, stale, short)
+	var waited time.Duration
+	if a.waited {
+		waited = max(now-a.asked, 1)
+	}
+	a.count(e, stale, short, waited)
+	if a.table.LogQueries {
+		a.r.queryLog.add(queryLine{
+			client: a.client, transport: a.transport, name: string(a.query.Name()), qtype: a.query.Type,
+			rcode: e.Rcode, bytes: int32(len(dst) - start), stale: stale, waited: waited,
+		})
+	}
 	if a.sent != nil {
 		*a.sent = served{entry: e, stale: stale}
 	}

@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,11 +21,21 @@ const (
 	episodeGap = 30 * time.Second
 )
 
+// waitBounds are the histogram's. They bracket the hedge, the wait for TCP,
+// the stale answer and the deadline.
+var waitBounds = [...]time.Duration{
+	100 * time.Microsecond, 500 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond, 10 * time.Millisecond,
+	25 * time.Millisecond, 50 * time.Millisecond, 150 * time.Millisecond, 450 * time.Millisecond, time.Second, 2 * time.Second,
+}
+
 // stats is the counters. Those that a hit touches are striped, so that readers
 // on different CPUs write to different cache lines.
 type stats struct {
 	stripes []stripe
 	next    atomic.Uint32
+
+	waits  [len(waitBounds) + 1]atomic.Uint64
+	waited atomic.Int64
 
 	unrouted, reverse   *replyCounts
 	shed, loops, panics trouble
@@ -34,8 +45,8 @@ type stats struct {
 }
 
 type stripe struct {
-	total, hits, misses, stale, partial, truncated atomic.Uint64
-	_                                              [80]byte
+	atOnce, hits, misses, stale, partial, truncated atomic.Uint64
+	_                                               [80]byte
 }
 
 type replyStripe [transports][rcodes]atomic.Uint64
@@ -67,7 +78,7 @@ func (t *trouble) note(r *Resolver, message string) {
 	}
 }
 
-func (a *asker) count(e *cache.Entry, stale, short bool) {
+func (a *asker) count(e *cache.Entry, stale, short bool, waited time.Duration) {
 	s := a.r.stats
 	replies := s.unrouted
 	if a.route != nil {
@@ -82,7 +93,13 @@ func (a *asker) count(e *cache.Entry, stale, short bool) {
 	(*stripes)[a.stripe][a.transport][min(e.Rcode, badVersSlot)].Add(1)
 
 	counts := &s.stripes[a.stripe]
-	counts.total.Add(1)
+	if waited == 0 {
+		counts.atOnce.Add(1)
+	} else {
+		bucket, _ := slices.BinarySearch(waitBounds[:], waited)
+		s.waits[bucket].Add(1)
+		s.waited.Add(int64(waited))
+	}
 	if stale {
 		counts.stale.Add(1)
 	}

@@ -3,6 +3,7 @@ package resolver
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -52,12 +53,18 @@ func (r *Resolver) queries() report.Queries {
 	q := report.Queries{Shed: s.shed.count.Load(), Loops: s.loops.count.Load(), Panics: s.panics.count.Load()}
 	for i := range s.stripes {
 		stripe := &s.stripes[i]
-		q.Total += stripe.total.Load()
+		q.Total += stripe.atOnce.Load()
 		q.Hits += stripe.hits.Load()
 		q.Misses += stripe.misses.Load()
 		q.Stale += stripe.stale.Load()
 		q.Partial += stripe.partial.Load()
 		q.Truncated += stripe.truncated.Load()
+	}
+	q.Unlogged, q.WaitSeconds, q.WaitBuckets = r.queryLog.dropped.Load(), time.Duration(s.waited.Load()).Seconds(), map[float64]uint64{}
+	for i := range s.waits {
+		if q.Total += s.waits[i].Load(); i < len(waitBounds) {
+			q.WaitBuckets[waitBounds[i].Seconds()] = q.Total
+		}
 	}
 	// Real zones end in a dot, so these names cannot clash with one.
 	q.ByZone = s.reverse.appendTo(s.unrouted.appendTo(nil, "none"), "reverse")
@@ -74,10 +81,7 @@ func (c *replyCounts) appendTo(counts []report.Count, zone string) []report.Coun
 	}
 	for transport := range transports {
 		for slot := range rcodes {
-			count := report.Count{Zone: zone, Transport: transport.String(), Rcode: dns.RcodeToString[slot]}
-			if slot == badVersSlot {
-				count.Rcode = "BADVERS"
-			}
+			count := report.Count{Zone: zone, Transport: transport.String(), Rcode: rcodeName(slot)}
 			for i := range *stripes {
 				count.N += (*stripes)[i][transport][slot].Load()
 			}
@@ -87,6 +91,14 @@ func (c *replyCounts) appendTo(counts []report.Count, zone string) []report.Coun
 		}
 	}
 	return counts
+}
+
+// rcodeName names one of the rcodes that we send, or its slot in the counters.
+func rcodeName(rcode int) string {
+	if rcode >= badVersSlot {
+		return "BADVERS"
+	}
+	return dns.RcodeToString[rcode]
 }
 
 // String returns the transport's name in lower case.

@@ -1,9 +1,6 @@
 package report
 
-import (
-	"strconv"
-	"time"
-)
+import "time"
 
 // The states of a peer, besides Up and Down.
 const (
@@ -40,23 +37,4 @@ type Refusal struct {
 	From   string    `json:"from"`
 	Reason string    `json:"reason"`
 	Last   time.Time `json:"last"`
-}
-
-// Text makes text from the network safe to show: short, on one line, and with
-// control characters and anything outside ASCII written as escapes.
-func Text(s string) string {
-	const most = 300
-	var out []byte
-	for _, r := range s {
-		if len(out) >= most {
-			return string(out) + "..."
-		}
-		if r >= ' ' && r <= '~' {
-			out = append(out, byte(r))
-		} else {
-			quoted := strconv.QuoteRuneToASCII(r)
-			out = append(out, quoted[1:len(quoted)-1]...)
-		}
-	}
-	return string(out)
 }

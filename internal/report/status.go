@@ -99,10 +99,13 @@ type Queries struct {
 	Shed      uint64 `json:"shed"`
 	Loops     uint64 `json:"loops"`
 	Panics    uint64 `json:"panics"`
+	Unlogged  uint64 `json:"unlogged"`
 	Pending   int    `json:"pending"`
 
-	// ByZone is for the metrics, and would swamp the JSON.
-	ByZone []Count `json:"-"`
+	// These are for the metrics, and would swamp the JSON.
+	ByZone      []Count            `json:"-"`
+	WaitBuckets map[float64]uint64 `json:"-"` // replies that waited at most so many seconds
+	WaitSeconds float64            `json:"-"`
 }
 
 // Count is the replies of one kind.

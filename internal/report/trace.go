@@ -50,3 +50,17 @@ func (t *Trace) Steps() []Step {
 	defer t.mu.Unlock()
 	return slices.Clone(t.steps)
 }
+
+// Explanation is one real query, and what happened to it.
+type Explanation struct {
+	Name    string  `json:"name"`
+	Type    string  `json:"type"`
+	Steps   []Step  `json:"steps"`
+	Seconds float64 `json:"seconds"`
+	Rcode   string  `json:"rcode"`
+	Reason  string  `json:"reason,omitempty"` // the reply's Extended DNS Error
+	// The records, in zone-file form.
+	Answer     []string `json:"answer"`
+	Authority  []string `json:"authority"`
+	Additional []string `json:"additional"`
+}

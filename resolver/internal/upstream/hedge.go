@@ -194,8 +194,8 @@ func (h *hedge) settle(a *attempt) bool {
 		return false
 	}
 	if h.trace != nil {
-		h.trace.Add(report.StepAttempt, "%s answered %s with %d records in %s",
-			a.path, dns.RcodeToString[a.reply.Rcode], len(a.reply.Answer), a.rtt.Round(time.Microsecond))
+		h.trace.Add(report.StepAttempt, "%s answered %s in %s; records: %d",
+			a.path, dns.RcodeToString[a.reply.Rcode], report.Millis(a.rtt.Seconds()), len(a.reply.Answer))
 	}
 	if a.path.tcp || !h.short(a) {
 		return true

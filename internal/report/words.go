@@ -1,0 +1,74 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// State says in a word whether the gateway should be sent queries.
+func (s Status) State() string {
+	switch {
+	case s.Draining:
+		return "draining"
+	case s.Ready:
+		return "ready"
+	}
+	return "starting"
+}
+
+// HitRate words the share of hits since the start.
+func (q Queries) HitRate() string {
+	if q.Hits+q.Misses == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(q.Hits)/float64(q.Hits+q.Misses))
+}
+
+// Zonename returns a zone as people write it.
+func Zonename(zone string) string {
+	if zone == "." {
+		return zone
+	}
+	return strings.TrimSuffix(zone, ".")
+}
+
+// Millis words a time, where 0 means not measured.
+func Millis(seconds float64) string {
+	if seconds == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f ms", 1000*seconds)
+}
+
+// Size words a number of bytes.
+func Size(bytes int64) string {
+	if bytes < 1<<20 {
+		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
+	}
+	return fmt.Sprintf("%d MiB", bytes>>20)
+}
+
+// Text makes text from the network safe to show, and short.
+func Text(s string) string {
+	const most = 300
+	if s = Escape(s[:min(len(s), most+1)]); len(s) > most {
+		return s[:most] + "..."
+	}
+	return s
+}
+
+// Escape puts text on one line, with control characters and anything outside
+// ASCII written as escapes.
+func Escape(s string) string {
+	var out []byte
+	for _, r := range s {
+		if r >= ' ' && r <= '~' {
+			out = append(out, byte(r))
+		} else {
+			quoted := strconv.QuoteRuneToASCII(r)
+			out = append(out, quoted[1:len(quoted)-1]...)
+		}
+	}
+	return string(out)
+}
