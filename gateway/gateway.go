@@ -62,6 +62,9 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 		g.admin = admin.New(g.dns.Proxied(listener), admin.Gateway{
 			Ready: g.ready, Status: g.Status,
 			Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
+			Explain: func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
+				return g.resolver.Explain(ctx, name, qtype, client)
+			},
 		}, log)
 	}
 	if err := g.bindFederation(); err != nil {

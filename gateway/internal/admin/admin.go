@@ -2,8 +2,10 @@
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"html/template"
 	"log/slog"
 	"net"
 	"net/http"
@@ -26,9 +28,10 @@ const (
 
 // Gateway is what the routes show.
 type Gateway struct {
-	Ready  func() bool
-	Allows func(netip.Addr) bool
-	Status func() report.Status
+	Ready   func() bool
+	Allows  func(netip.Addr) bool
+	Status  func() report.Status
+	Explain func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error)
 }
 
 // Server is the admin port.
@@ -37,14 +40,18 @@ type Server struct {
 	listener net.Listener
 	http     http.Server
 	log      *slog.Logger
+	template *template.Template
 	serving  sync.WaitGroup
 }
 
 // New returns a server that will own listener.
 func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
-	s := &Server{gateway: gateway, listener: netutil.LimitListener(listener, maxConnections), log: log}
+	s := &Server{gateway: gateway, listener: netutil.LimitListener(listener, maxConnections), log: log, template: parsePage()}
 	guarded := http.NewServeMux()
 	guarded.HandleFunc("GET /status", s.status)
+	guarded.HandleFunc("GET /explain", s.explain)
+	guarded.HandleFunc("GET /{$}", s.page)
+	guarded.Handle("GET /metrics", metricsHandler(gateway.Status))
 	// A kubelet or a balancer may probe from an address that has no business
 	// asking anything else.
 	routes := http.NewServeMux()
@@ -98,6 +105,19 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) status(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.gateway.Status()) }
+
+func (s *Server) explain(w http.ResponseWriter, r *http.Request) {
+	if explanation, err := s.explainRequest(r); err != nil {
+		plain(w, http.StatusBadRequest, err.Error())
+	} else {
+		writeJSON(w, explanation)
+	}
+}
+
+func (s *Server) explainRequest(r *http.Request) (report.Explanation, error) {
+	client, _ := netip.ParseAddrPort(r.RemoteAddr) // guard has parsed it
+	return s.gateway.Explain(r.Context(), r.FormValue("name"), r.FormValue("type"), client.Addr())
+}
 
 func plain(w http.ResponseWriter, status int, line string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

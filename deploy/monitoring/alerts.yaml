@@ -1,0 +1,95 @@
+# Prometheus alerting rules. Add your own for a gateway that cannot be scraped.
+groups:
+  - name: zoneferry
+    rules:
+      - alert: ZoneferryClusterDown
+        expr: zoneferry_cluster_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No upstream of cluster {{ $labels.cluster }} answers"
+          description: "Cached names are served stale, and others fail. Run zoneferry doctor --config on the gateway."
+      - alert: ZoneferryFailing
+        expr: >-
+          sum by (job, zone) (rate(zoneferry_queries_total{rcode="SERVFAIL"}[5m]))
+          / sum by (job, zone) (rate(zoneferry_queries_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Over 5% of queries in {{ $labels.zone }} fail"
+          description: "zoneferry explain on a failing name gives the reason."
+      - alert: ZoneferryShedding
+        expr: rate(zoneferry_shed_queries_total[5m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Queries that are not cached are being shed"
+          description: "An upstream is slow, or a client floods the gateway with new names. log.queries shows which."
+      - alert: ZoneferryUpstreamDown
+        expr: zoneferry_upstream_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.upstream }} does not answer over {{ $labels.transport }}"
+          description: "If the other transport works, a firewall or balancer passes only one."
+      - alert: ZoneferryUpstreamDenied
+        expr: zoneferry_upstream_denied == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "ACLs deny the DNS token of {{ $labels.upstream }}"
+          description: "Give the agent's DNS token read on all services and nodes."
+      - alert: ZoneferryStaleAnswers
+        expr: rate(zoneferry_stale_answers_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Stale answers are being served"
+          description: "They turn into SERVFAIL when cache.stale runs out."
+      - alert: ZoneferryPartialAnswers
+        expr: rate(zoneferry_partial_answers_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Answers may lack instances"
+          description: "TCP to Consul is blocked, a service fills 64 KiB, or a member of a merge group is missing."
+      - alert: ZoneferryConsulAPIDown
+        expr: zoneferry_consul_api_up == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The API of cluster {{ $labels.cluster }} cannot be followed"
+          description: "Answers are kept for cache.hold only. zoneferry status gives the reason."
+      - alert: ZoneferryPeerDown
+        expr: zoneferry_peer_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "There is no link to peer {{ $labels.peer }}"
+          description: "Its zones are served stale, and groups fail over. zoneferry status gives the reason."
+      - alert: ZoneferryCertificateExpiring
+        expr: zoneferry_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The federation certificate expires within 14 days"
+          description: "Every link closes when it does. Replace the files; no restart is needed."
+      - alert: ZoneferryConfigNotInForce
+        expr: zoneferry_config_in_force == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The configuration file is invalid or needs a restart"
+          description: "An invalid file will stop the next start. zoneferry status shows the problem."
+      - alert: ZoneferryForwardingLoop
+        expr: increase(zoneferry_forwarding_loops_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An upstream forwards queries back to the gateway"
+          description: "Check Consul's recursors, and the stubs of any cluster of type dns."
+      - alert: ZoneferryPanics
+        expr: increase(zoneferry_panics_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A query hit a bug"
+          description: "The gateway lives on. Please report the stack in its log."
