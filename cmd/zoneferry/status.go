@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show a running gateway's zones, upstreams, watches and peers",
+		Long: `Status shows a running gateway's zones, upstreams, watches and peers. The exit
+status is 0 if the gateway is ready, whatever the state of its upstreams, so it
+can serve as a container's health check.`,
+		Args: cobra.NoArgs,
+	}
+	client := addAdminFlags(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		status, err := show(client, "/status", describeStatus)
+		if err == nil && !status.Ready {
+			err = fmt.Errorf("the gateway is %s", status.State())
+		}
+		return err
+	}
+	return cmd
+}
+
+func describeStatus(t *table, s *report.Status) {
+	q := s.Queries
+	t.row("gateway", fmt.Sprintf("%s, up for %s, on %s", s.State(), time.Duration(s.UptimeSeconds)*time.Second, strings.Join(s.Listen, " ")))
+	t.row("queries", fmt.Sprintf("%d; hit rate %s; %d stale, %d partial, %d shed", q.Total, q.HitRate(), q.Stale, q.Partial, q.Shed))
+	t.row("cache", fmt.Sprintf("%d answers in %s of %s", s.Cache.Entries, report.Size(s.Cache.Bytes), report.Size(s.Cache.MaxBytes)))
+	for line := range strings.Lines(s.Reload.Error) {
+		t.row("reload refused", strings.TrimSpace(line))
+	}
+	if len(s.Reload.NeedsRestart) > 0 {
+		t.row("needs a restart", strings.Join(s.Reload.NeedsRestart, " "))
+	}
+	t.section("ZONE", "KIND", "SOURCE")
+	for _, zone := range s.Zones {
+		t.row(report.Zonename(zone.Name), zone.Kind, zone.Source)
+	}
+	describeClusters(t, s.Clusters)
+	if s.Federation != nil {
+		describeFederation(t, s.Federation)
+	}
+}
+
+func describeClusters(t *table, clusters []report.Cluster) {
+	if len(clusters) > 0 {
+		t.section("CLUSTER", "UPSTREAM", "OVER", "STATE", "ROUND TRIP", "NOTES")
+	}
+	var watches [][]string
+	for _, c := range clusters {
+		if len(c.Upstreams) == 0 {
+			t.row(c.Name, "-", "-", c.State, "-", "no address is known")
+		}
+		for _, u := range c.Upstreams {
+			t.row(c.Name, u.Address, u.Transport, u.State, report.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
+		}
+		if api := c.API; api != nil {
+			t.row(c.Name, api.Address, "API", api.State, "-", cmp.Or(api.Problem, fmt.Sprintf("%d of %d watches", len(api.Watches), api.MaxWatches)))
+			for _, w := range api.Watches {
+				if w.Connect {
+					w.Service += " (connect)"
+				}
+				watches = append(watches, []string{c.Name, w.Service, cmp.Or(w.Datacenter, "-"), fmt.Sprint(w.Leasing)})
+			}
+		}
+	}
+	if len(watches) > 0 {
+		t.section("CLUSTER", "WATCHED SERVICE", "DATACENTER", "LEASING")
+	}
+	for _, watch := range watches {
+		t.row(watch...)
+	}
+}
+
+func describeFederation(t *table, f *report.Federation) {
+	zones := func(names []string) string {
+		var out []string
+		for _, name := range names {
+			out = append(out, report.Zonename(name))
+		}
+		return cmp.Or(strings.Join(out, " "), "-")
+	}
+	t.section("PEER", "STATE", "ROUND TRIP", "ZONES", "NOTES")
+	t.row(cmp.Or(f.Advertise, "-"), "ourselves", "-", zones(f.Announced), "certificate expires "+f.CertExpires.Format(time.DateOnly))
+	for _, p := range f.Peers {
+		t.row(p.Address, p.State, report.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
+	}
+	if len(f.Refusals) > 0 {
+		t.section("REFUSED", "LAST", "REASON")
+	}
+	for _, r := range f.Refusals {
+		t.row(r.From, r.Last.Format(time.DateTime), r.Reason)
+	}
+}
