@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/miekg/dns"
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/zoneferry/zoneferry/gateway"
@@ -30,7 +29,7 @@ func Zones(cfg gateway.Config, note func(string)) ([]string, error) {
 			zones[zone] = true
 		}
 		for _, cidr := range cluster.Reverse {
-			for _, zone := range reverseZones(netip.MustParsePrefix(cidr)) {
+			for _, zone := range dnsname.ReverseZones(netip.MustParsePrefix(cidr)) {
 				zones[zone] = true
 			}
 		}
@@ -129,21 +128,4 @@ func readLeaf(path string) (*x509.Certificate, error) {
 		}
 	}
 	return nil, errors.New("it holds no PEM certificate")
-}
-
-// reverseZones covers exactly a range, as the gateway's routes do. A label is
-// 8 bits of IPv4 or 4 of IPv6, so a range that ends inside one is halved.
-func reverseZones(prefix netip.Prefix) []string {
-	addr, bits, labelBits := prefix.Masked().Addr(), prefix.Bits(), 4
-	if addr.Is4() {
-		labelBits = 8
-	}
-	if bits%labelBits == 0 {
-		name, _ := dns.ReverseAddr(addr.String()) // fails only for what is no address
-		return []string{strings.Join(strings.Split(name, ".")[(addr.BitLen()-bits)/labelBits:], ".")}
-	}
-	raw := addr.AsSlice()
-	raw[bits/8] |= 0x80 >> (bits % 8)
-	upper, _ := netip.AddrFromSlice(raw)
-	return append(reverseZones(netip.PrefixFrom(addr, bits+1)), reverseZones(netip.PrefixFrom(upper, bits+1))...)
 }

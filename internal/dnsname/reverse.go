@@ -1,0 +1,25 @@
+package dnsname
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/miekg/dns"
+)
+
+// ReverseZones covers exactly a range. A label is 8 bits of IPv4 or 4 of IPv6,
+// so a range that ends inside one is halved, into 128 zones at most.
+func ReverseZones(prefix netip.Prefix) []string {
+	addr, bits, labelBits := prefix.Masked().Addr(), prefix.Bits(), 4
+	if addr.Is4() {
+		labelBits = 8
+	}
+	if bits%labelBits == 0 {
+		name, _ := dns.ReverseAddr(addr.String()) // fails only for what is no address
+		return []string{strings.Join(strings.Split(name, ".")[(addr.BitLen()-bits)/labelBits:], ".")}
+	}
+	raw := addr.AsSlice()
+	raw[bits/8] |= 0x80 >> (bits % 8)
+	upper, _ := netip.AddrFromSlice(raw)
+	return append(ReverseZones(netip.PrefixFrom(addr, bits+1)), ReverseZones(netip.PrefixFrom(upper, bits+1))...)
+}
