@@ -38,7 +38,7 @@ func unbound(s Stub) string {
 // by itself (RFC 6303, RFC 7793).
 func privateReverseZones() (zones []string) {
 	for _, cidr := range []string{"10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fd00::/8"} {
-		zones = append(zones, reverseZones(netip.MustParsePrefix(cidr))...)
+		zones = append(zones, dnsname.ReverseZones(netip.MustParsePrefix(cidr))...)
 	}
 	return zones
 }
