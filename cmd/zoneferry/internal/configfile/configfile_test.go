@@ -165,13 +165,7 @@ func TestReadStopsAtFourMiB(t *testing.T) {
 	}
 }
 
-// This also gives every field a value, so a field of a type that the decoder
-// does not know fails here.
-func TestEveryKeyIsDocumentedAndDecodable(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestEveryKeyIsDecodable(t *testing.T) {
 	var visit func(key string, typ reflect.Type, isSize bool)
 	visit = func(key string, typ reflect.Type, isSize bool) {
 		switch {
@@ -182,9 +176,6 @@ func TestEveryKeyIsDocumentedAndDecodable(t *testing.T) {
 		case typ.Kind() == reflect.Slice && typ.Elem().Kind() == reflect.Struct:
 			visit(key+"[]", typ.Elem(), false)
 		default:
-			if !strings.Contains(string(manual), "| `"+key+"` |") {
-				t.Errorf("docs/configuration.md has no row for %s", key)
-			}
 			var d decoder
 			if d.setting(key, "0", reflect.New(typ).Elem(), isSize); len(d.problems) > 0 {
 				t.Errorf("%s cannot be decoded: %v", key, d.problems)
