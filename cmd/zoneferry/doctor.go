@@ -1,0 +1,176 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/miekg/dns"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/doctor"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+)
+
+// doctorFlags is what describes the client's side.
+type doctorFlags struct {
+	gateways, resolvers []string
+	resolvConf          string
+	json                bool
+}
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [NAME]",
+		Short: "Find out why a name does not resolve, and how to fix it",
+		Long: `With a NAME, doctor checks the path from a client's side: the server that the stub
+points at, which may be a bare Consul or any DNS server, and the client's resolver.
+With --config it checks the gateway's side: ports, upstreams, Consul's API,
+certificates and peers, whether or not the gateway is running.
+
+It asks only the addresses that it is given or finds in the configuration, and ends
+within 10 seconds. The exit status is 1 if any finding is an error.`,
+		Example: `  zoneferry doctor web.service.consul
+  zoneferry doctor web.service.consul --gateway 10.0.1.53 --resolver 10.96.0.10
+  zoneferry doctor --config zoneferry.yaml`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	var flags doctorFlags
+	f := cmd.Flags()
+	f.StringArrayVar(&flags.gateways, "gateway", nil, "`address` that the stub points at, with port 53 unless given; repeatable")
+	f.StringArrayVar(&flags.resolvers, "resolver", nil, "`address` of the client's resolver; repeatable (default resolv.conf's, without --gateway)")
+	f.StringVar(&flags.resolvConf, "resolv-conf", "/etc/resolv.conf", "the client's resolv.conf `file`")
+	f.BoolVar(&flags.json, "json", false, "print the findings as JSON")
+	source := addConfigFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		plan, err := flags.plan(source, args)
+		if err != nil {
+			return err
+		}
+		if width, ok := terminalWidth(cmd.ErrOrStderr()); ok {
+			plan.Progress = func(waiting []string) { showWaiting(cmd.ErrOrStderr(), width, waiting) }
+		}
+		findings := doctor.Run(cmd.Context(), plan)
+		if plan.Progress != nil {
+			plan.Progress(nil)
+		}
+		if err := flags.print(cmd.OutOrStdout(), findings); err != nil {
+			return err
+		}
+		if doctor.Count(findings, doctor.Error) > 0 {
+			return fmt.Errorf("doctor found %s", doctor.Summary(findings))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (f doctorFlags) plan(source *configSource, args []string) (plan doctor.Plan, err error) {
+	changed := source.cmd.Flags().Changed
+	described := changed("config") || len(source.flags()) > 0
+	switch {
+	case len(args) == 1:
+		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil || !described {
+			return plan, err
+		}
+	case changed("gateway"), changed("resolver"), changed("resolv-conf"):
+		return plan, usageErrorf("give the name to look up, such as web.service.consul")
+	case !described && os.Getenv("ZONEFERRY_CONFIG") == "":
+		return plan, usageErrorf("give a name to check the client's side, or --config FILE to check the gateway's")
+	}
+	cfg, err := source.load()
+	plan.Config = &cfg
+	return plan, err
+}
+
+func (f doctorFlags) client(name string, needsResolvConf bool) (c *doctor.Client, err error) {
+	c = new(doctor.Client)
+	if c.Name, err = doctor.ParseName(name); err != nil {
+		return nil, usageError{err}
+	}
+	if c.Gateways, err = dnsServers("--gateway", f.gateways); err != nil {
+		return nil, err
+	}
+	if c.Resolvers, err = dnsServers("--resolver", f.resolvers); err != nil {
+		return nil, err
+	}
+	unaimed := len(c.Gateways)+len(c.Resolvers) == 0
+	if c.Search, err = dns.ClientConfigFromFile(f.resolvConf); err != nil && (unaimed || needsResolvConf) {
+		return nil, fmt.Errorf("%w; name the client's resolver with --resolver, or its file with --resolv-conf", err)
+	}
+	if !unaimed {
+		return c, nil
+	}
+	for _, server := range c.Search.Servers {
+		if ip, err := netip.ParseAddr(server); err == nil {
+			c.Resolvers = append(c.Resolvers, netip.AddrPortFrom(ip, 53).String())
+		}
+	}
+	if len(c.Resolvers) == 0 {
+		return nil, fmt.Errorf("%s has no nameserver line; name the client's resolver with --resolver", f.resolvConf)
+	}
+	return c, nil
+}
+
+// dnsServers returns each of a flag's addresses as host:port.
+func dnsServers(flag string, values []string) ([]string, error) {
+	var servers []string
+	for _, value := range values {
+		for typed := range strings.SplitSeq(value, ",") {
+			address := strings.TrimPrefix(strings.TrimSpace(typed), "@") // as for dig
+			host, port, err := net.SplitHostPort(address)
+			if err != nil {
+				host, port = strings.Trim(address, "[]"), "53"
+			}
+			_, notIP := netip.ParseAddr(host)
+			_, notName := dnsname.ParseZone(host)
+			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || notIP != nil && notName != nil {
+				return nil, usageErrorf("%s %q is not an address; write host or host:port", flag, typed)
+			}
+			servers = append(servers, net.JoinHostPort(host, port))
+		}
+	}
+	return servers, nil
+}
+
+func (f doctorFlags) print(out io.Writer, findings []doctor.Finding) error {
+	if f.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(map[string][]doctor.Finding{"findings": findings})
+	}
+	width, terminal := terminalWidth(out)
+	text := doctor.Format(findings, width, terminal && os.Getenv("NO_COLOR") == "")
+	if doctor.Count(findings, doctor.Error) == 0 { // else the error says it
+		text += "\nFound " + doctor.Summary(findings) + ".\n"
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
+// terminalWidth reports whether w is a terminal that understands escape codes.
+func terminalWidth(w io.Writer) (int, bool) {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return 0, false
+	}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+		return width, true
+	}
+	return 80, true
+}
+
+// showWaiting rewrites one line, which must not wrap or it could not be erased.
+func showWaiting(w io.Writer, width int, waiting []string) {
+	line := ""
+	if len(waiting) > 0 {
+		line = fmt.Sprintf("Checking (%d left): %s", len(waiting), waiting[0])
+	}
+	fmt.Fprint(w, "\r\x1b[K"+line[:min(len(line), width-1)])
+}

@@ -1,0 +1,101 @@
+package doctor
+
+import (
+	"context"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+const (
+	askTheGateway = "Run zoneferry doctor --config FILE on the gateway, which checks each upstream and peer."
+	loopFix       = "Point Consul's recursors, or the upstream's forwarders, at a resolver that does not lead to the gateway."
+)
+
+// judgeMissing tells apart the three meanings of NXDOMAIN: no such name, no
+// right to see it, and no such zone.
+func (l lookup) judgeMissing(ctx context.Context) Finding {
+	r := l.best()
+	zone := consulZone(r)
+	if head, _ := splitKind(l.name.fqdn); head == "" && !r.msg.Authoritative {
+		zone = "" // a gateway makes up the same SOA for any upstream that sends none
+	}
+	if zone != "" {
+		if own := l.aside(ctx, r, ownService+zone, dns.TypeA); own.rcode() == dns.RcodeNameError {
+			return failed(aclDenied, "%s says NXDOMAIN for %s, and even for %s, which always exists. Consul's ACLs probably hide every service from DNS.",
+				l.server, l.name, show(ownService+zone)).fix(aclFix)
+		}
+	} else if !ownsDenial(r, l.name) {
+		return l.notServed(ctx)
+	}
+	if isVirtual(l.name.fqdn) {
+		return warned(virtualAddress, "%s serves the zone, but has no virtual address for %s. Only a service in the mesh has one, and older Consuls give none.", l.server, l.name).
+			fix("Ask for the .service name.")
+	}
+	if zone == "" {
+		return failed(nameNotFound, "%s serves the zone, and says that %s does not exist.", l.server, l.name).fix("Check the spelling, and the zone's records.")
+	}
+	return failed(nameNotFound, "%s serves %s, and says NXDOMAIN for %s. Consul says so alike for a name that is not registered, has no healthy instance, or is hidden by ACLs.", l.server, show(zone), l.name).
+		fix("Check the spelling, tag and datacenter against consul catalog services, then the service's health checks.")
+}
+
+// ownsDenial reports whether an NXDOMAIN comes from the name's own zone. One
+// from the root or a top-level domain was fetched from the Internet.
+func ownsDenial(r reply, name Name) bool {
+	soa := r.soa()
+	if soa == nil {
+		return false
+	}
+	labels := dns.CountLabel(soa.Hdr.Name)
+	return dnsname.Within(name.fqdn, soa.Hdr.Name) && (labels > 1 || labels == 1 && r.msg.Authoritative)
+}
+
+// judgeFailure explains a reply that is neither an answer nor NXDOMAIN.
+func (l lookup) judgeFailure(ctx context.Context) Finding {
+	r := l.best()
+	reason := r.reason()
+	switch {
+	case r.says(report.NotAllowed):
+		return failed(notAllowed, "%s refuses this client: %s.", l.server, report.NotAllowed).
+			fix("Add the range of the clients' resolvers to allow. If a balancer hides their addresses, add its own, or set proxy_protocol.from.")
+	case r.says(report.Loop):
+		return failed(forwardingLoop, "%s gives %s for %s.", l.server, r, l.name).fix(loopFix)
+	case r.rcode() == dns.RcodeRefused:
+		return l.notServed(ctx)
+	case strings.Contains(reason.ExtraText, "REFUSED"):
+		return failed(upstreamRefuses, "%s gives %s for %s: the servers behind it refuse.", l.server, r, l.name).fix(askTheGateway)
+	case reason.InfoCode == dns.ExtendedErrorCodeNoReachableAuthority:
+		return failed(unreachable, "%s gives %s for %s: it gets no answer from the servers behind it.", l.server, r, l.name).fix(askTheGateway)
+	case reason.ExtraText == "" && !r.msg.Authoritative:
+		// Older Consuls give this for a name outside their domain.
+		if domain := l.consulDomain(ctx, r); domain != "" && !dnsname.Within(l.name.fqdn, domain) {
+			return l.servesOnly(domain)
+		}
+	}
+	return failed(lookupFails, "%s gives %s for %s. The name may have an unknown datacenter, Consul may have no leader, or the server may not serve %s.", l.server, r, l.name, show(l.name.suffix())).
+		fix("Check the name against consul catalog datacenters, and read the server's log. For a gateway, zoneferry explain %s shows each attempt.", l.name)
+}
+
+// notServed says which suffixes the server does have, where it can tell.
+func (l lookup) notServed(ctx context.Context) Finding {
+	r, suffix := l.best(), show(l.name.suffix())
+	if zones := r.servedZones(); len(zones) > 0 {
+		return failed(zoneNotServed, "%s refuses %s: the gateway serves only %s.", l.server, l.name, showAll(zones)).
+			fix("Add %s to a cluster's zones, or ask for a name in one of those, such as %s.", suffix, show(l.name.under(zones[0])))
+	}
+	if domain := l.consulDomain(ctx, r); domain != "" && !dnsname.Within(l.name.fqdn, domain) {
+		return l.servesOnly(domain)
+	}
+	return failed(zoneNotServed, "%s gives %s for %s, and shows no sign of serving %s to this client.", l.server, r, l.name, suffix).
+		fix("Check that this is the gateway's address, and that its zones include %s.", suffix)
+}
+
+func (l lookup) servesOnly(domain string) Finding {
+	return failed(zoneNotServed, "%s gives %s for %s. It answers as a Consul whose domain is %s, and has never heard of %s: a stub forwards a name, but does not rename it.",
+		l.server, l.best(), l.name, show(domain), show(l.name.suffix())).
+		fix("Point the stub at zoneferry serve --zone %s --domain %s --upstream %s, or stub %[2]s itself and ask for %[4]s.",
+			show(l.name.suffix()), show(domain), l.addr, show(l.name.under(domain)))
+}

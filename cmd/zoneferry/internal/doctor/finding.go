@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+// The severities of a [Finding].
+const (
+	Info    = "info"
+	Warning = "warning"
+	Error   = "error"
+)
+
+// The codes are public: scripts match on them, and the manual lists them.
+const (
+	passed  = "ok"
+	skipped = "skipped"
+
+	aclDenied       = "acl-denied"
+	cannotBind      = "cannot-bind"
+	certExpired     = "cert-expired"
+	certInvalid     = "cert-invalid"
+	forwardingLoop  = "forwarding-loop"
+	incomplete      = "incomplete"
+	lookupFails     = "lookup-fails"
+	nameNotFound    = "name-not-found"
+	notAllowed      = "not-allowed"
+	peerUnreachable = "peer-unreachable"
+	portInUse       = "port-in-use"
+	stubMissing     = "stub-missing"
+	tcpBlocked      = "tcp-blocked"
+	udpBlocked      = "udp-blocked"
+	unreachable     = "unreachable"
+	upstreamRefuses = "upstream-refuses"
+	zoneNotServed   = "zone-not-served"
+
+	answersDiffer     = "answers-differ"
+	answersStale      = "answers-stale"
+	answersTrimmed    = "answers-trimmed"
+	certExpiring      = "cert-expiring"
+	mdnsSuffix        = "mdns-suffix"
+	noRecords         = "no-records"
+	peerRefused       = "peer-refused"
+	reloadPending     = "reload-pending"
+	resolverCaches    = "resolver-caches"
+	searchPath        = "search-path"
+	statusUnavailable = "status-unavailable"
+	virtualAddress    = "virtual-address"
+)
+
+// Finding is one thing that was seen. Its text is printable ASCII.
+type Finding struct {
+	Code     string `json:"code"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"` // what was seen, and the likely cause
+	Fix      string `json:"fix"`     // empty for Info
+}
+
+func fine(format string, args ...any) Finding { return newFinding(Info, passed, format, args) }
+
+func skip(format string, args ...any) Finding { return newFinding(Info, skipped, format, args) }
+
+func warned(code, format string, args ...any) Finding { return newFinding(Warning, code, format, args) }
+
+func failed(code, format string, args ...any) Finding { return newFinding(Error, code, format, args) }
+
+func newFinding(severity, code, format string, args []any) Finding {
+	return Finding{Code: code, Severity: severity, Message: sentence(fmt.Sprintf(format, args...))}
+}
+
+func (f Finding) fix(format string, args ...any) Finding {
+	f.Fix = sentence(fmt.Sprintf(format, args...))
+	return f
+}
+
+// sentence gives a capital to text that begins with a server's title. No
+// format may therefore begin with a name or a key.
+func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
+
+func (f Finding) rank() int { return slices.Index([]string{Info, Warning, Error}, f.Severity) }
+
+// show writes a DNS name as people do.
+func show(name string) string { return report.Text(report.Zonename(name)) }
+
+func showAll(names []string) string {
+	shown := make([]string, len(names))
+	for i, name := range names {
+		shown[i] = report.Zonename(name)
+	}
+	return report.Text(strings.Join(shown, ", "))
+}
+
+// list writes the first few of many things.
+func list(items []string) string {
+	const most = 6
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", list(items[:most]), len(items)-most)
+	}
+	return report.Text(strings.Join(items, ", "))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

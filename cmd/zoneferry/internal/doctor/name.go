@@ -1,0 +1,75 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+)
+
+// Name is a name to look up.
+type Name struct {
+	fqdn     string // in lower case, with anything unprintable escaped
+	absolute bool   // it was typed with a final dot, which skips the search path
+}
+
+// ParseName accepts any name that DNS can carry, or an address for its reverse name.
+func ParseName(typed string) (Name, error) {
+	if strings.Contains(typed, "://") {
+		return Name{}, fmt.Errorf("%+q is a URL; give its host name alone", typed)
+	}
+	q, err := dnsname.ParseQuestion(typed, "")
+	return Name{strings.ToLower(q.Name), q.Qtype == dns.TypePTR || dns.IsFqdn(strings.TrimSpace(typed))}, err
+}
+
+func (n Name) String() string { return show(n.fqdn) }
+
+// qtype is what a client would ask for.
+func (n Name) qtype() uint16 {
+	switch {
+	case strings.HasPrefix(n.fqdn, "_"):
+		return dns.TypeSRV
+	case dnsname.Within(n.fqdn, "in-addr.arpa."), dnsname.Within(n.fqdn, "ip6.arpa."):
+		return dns.TypePTR
+	}
+	return dns.TypeA
+}
+
+// suffix is a guess at the zone that the name is meant to lie in.
+func (n Name) suffix() string {
+	if _, tail := splitKind(n.fqdn); tail != "" {
+		return tail
+	}
+	if next, end := dns.NextLabel(n.fqdn, 0); !end {
+		return n.fqdn[next:]
+	}
+	return n.fqdn
+}
+
+// under returns the same name in another zone.
+func (n Name) under(zone string) string {
+	return dnsname.Join(strings.TrimSuffix(n.fqdn, n.suffix()), zone)
+}
+
+// checkSpelling warns of what the name itself will cause.
+func (e *exam) checkSpelling(n Name, conf *dns.ClientConfig) {
+	e.checkMDNS("The name", n.fqdn)
+	if isVirtual(n.fqdn) {
+		e.add(warned(virtualAddress, "The name %s asks for a mesh's virtual address, which means something only to the proxies of the cluster that gave it out.", n).
+			fix("From another cluster, ask for the .service name. To reach it through the mesh, peer the clusters and ask your own Consul."))
+	}
+	if dots := dns.CountLabel(n.fqdn) - 1; conf != nil && !n.absolute && dots < conf.Ndots && len(conf.Search) > 0 {
+		e.add(warned(searchPath, "The name %s has %s and resolv.conf says ndots:%d, so a client first tries it under %s. That is %d wasted queries for A and AAAA on each lookup, and one failure among them can end it.",
+			n, count(dots, "dot"), conf.Ndots, list(conf.Search), 2*len(conf.Search)).
+			fix(`Write it with a final dot, as "%s.", or lower ndots to %d (dnsConfig.options in a pod).`, n, dots))
+	}
+}
+
+func (e *exam) checkMDNS(what, name string) {
+	if dnsname.Within(name, "local.") {
+		e.add(warned(mdnsSuffix, "%s %s ends in .local, which systemd-resolved, nss-mdns and macOS give to multicast DNS. Pods are not usually affected; laptops and VMs are.", what, show(name)).
+			fix("Prefer a zone under .internal, or give those machines a routing domain for this one."))
+	}
+}
