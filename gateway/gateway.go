@@ -14,6 +14,7 @@ import (
 	"github.com/zoneferry/zoneferry/discovery"
 	"github.com/zoneferry/zoneferry/gateway/internal/admin"
 	"github.com/zoneferry/zoneferry/gateway/internal/listen"
+	"github.com/zoneferry/zoneferry/gateway/internal/logqueue"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver"
 )
@@ -23,12 +24,14 @@ type Status = report.Status
 
 // Gateway is one replica. Its methods may be called from any goroutine.
 type Gateway struct {
-	log        *slog.Logger
-	born       time.Time
-	resolver   *resolver.Resolver
-	dns        *listen.Server
-	admin      *admin.Server         // nil when it is off
-	federation *discovery.Federation // likewise
+	log *slog.Logger
+	// Two queues, so that a flood of queries cannot crowd out a warning.
+	events, queryLog *logqueue.Queue
+	born             time.Time
+	resolver         *resolver.Resolver
+	dns              *listen.Server
+	admin            *admin.Server         // nil when it is off
+	federation       *discovery.Federation // likewise
 
 	serving  atomic.Bool
 	draining atomic.Bool
@@ -49,15 +52,26 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{log: log, born: time.Now(), cfg: cfg, drain: make(chan struct{})}
-	if g.dns, err = listen.Bind(cfg.Listen, listenOptions(cfg), log); err != nil {
+	g := &Gateway{events: logqueue.Start(log), queryLog: logqueue.Start(log), born: time.Now(), cfg: cfg, drain: make(chan struct{})}
+	g.log = g.events.Logger
+	if err := g.bind(); err != nil {
+		g.closePorts()
+		g.closeLogs()
 		return nil, err
 	}
-	if cfg.Admin != "" {
-		listener, err := listen.TCP(cfg.Admin, "admin")
+	g.updateWatchers()
+	g.resolver = resolver.New(g.resolverConfig(), g.log)
+	return g, nil
+}
+
+func (g *Gateway) bind() (err error) {
+	if g.dns, err = listen.Bind(g.cfg.Listen, listenOptions(g.cfg), g.log); err != nil {
+		return err
+	}
+	if g.cfg.Admin != "" {
+		listener, err := listen.TCP(g.cfg.Admin, "admin")
 		if err != nil {
-			g.closePorts()
-			return nil, err
+			return err
 		}
 		g.admin = admin.New(g.dns.Proxied(listener), admin.Gateway{
 			Ready: g.ready, Status: g.Status,
@@ -65,15 +79,9 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 			Explain: func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
 				return g.resolver.Explain(ctx, name, qtype, client)
 			},
-		}, log)
+		}, g.log)
 	}
-	if err := g.bindFederation(); err != nil {
-		g.closePorts()
-		return nil, err
-	}
-	g.updateWatchers()
-	g.resolver = resolver.New(g.resolverConfig(), log)
-	return g, nil
+	return g.bindFederation()
 }
 
 // Run serves until ctx ends or a drain is over. It then answers the queries
@@ -106,6 +114,12 @@ func (g *Gateway) Run(ctx context.Context) {
 	}
 	g.close()
 	g.log.Info("stopped")
+	g.closeLogs()
+}
+
+func (g *Gateway) closeLogs() {
+	g.queryLog.Close()
+	g.events.Close()
 }
 
 // Drain fails readiness and begins to move clients on. The gateway answers for
@@ -134,7 +148,9 @@ func (g *Gateway) close() {
 }
 
 func (g *Gateway) closePorts() {
-	g.dns.Close()
+	if g.dns != nil {
+		g.dns.Close()
+	}
 	if g.admin != nil {
 		g.admin.Close()
 	}
@@ -159,6 +175,7 @@ func (g *Gateway) Status() Status {
 	status := Status{
 		Ready: g.ready(), Draining: g.draining.Load(), UptimeSeconds: time.Since(g.born).Seconds(),
 		Listen: g.dns.Addrs(), Resolver: g.resolver.Status(), TCP: g.dns.Report(),
+		LogDropped: g.events.Dropped() + g.queryLog.Dropped(),
 	}
 	if g.admin != nil {
 		status.Admin = g.admin.Addr()

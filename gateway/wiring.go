@@ -14,7 +14,9 @@ func (g *Gateway) resolverConfig() resolver.Config {
 		Allow:      prefixes(cfg.Allow),
 		CacheBytes: cfg.Cache.MaxBytes, Hold: cfg.Cache.Hold, Lease: cfg.Cache.Lease, Stale: cfg.Cache.Stale, MinTTL: cfg.Cache.MinTTL,
 		UDPSize: cfg.UDP.MaxSize, Trim: cfg.UDP.Overflow == "trim", MaxPending: cfg.Limits.PendingQueries,
-		LogQueries: cfg.Log.Queries,
+	}
+	if cfg.Log.Queries {
+		out.QueryLog = g.queryLog.Logger
 	}
 	for _, c := range cfg.Clusters {
 		cluster := resolver.Cluster{

@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"log/slog"
 	"net/netip"
 	"reflect"
 	"time"
@@ -25,7 +26,8 @@ type Config struct {
 	UDPSize    int  // the largest datagram sent
 	Trim       bool // leave TC off datagrams that were cut to fit
 	MaxPending int  // queries that may wait for an answer at once
-	LogQueries bool
+
+	QueryLog *slog.Logger // if not nil, gets a line for each reply; it must not block
 }
 
 // Group is one zone over several others, local or learned.

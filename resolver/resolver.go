@@ -28,7 +28,6 @@ type Resolver struct {
 	answers  *cache.Cache
 	failures *cache.Cache
 	stats    *stats
-	queryLog *queryLog
 	flights  flights
 	waiters  sync.Pool
 
@@ -40,12 +39,13 @@ type Resolver struct {
 	lastRoute uint32
 }
 
-// New returns a resolver that has begun to probe its upstreams.
+// New returns a resolver that has begun to probe its upstreams. The log must not
+// block: it is written to with locks held.
 func New(cfg Config, log *slog.Logger) *Resolver {
 	r := &Resolver{
 		log: log, born: time.Now(), seed: maphash.MakeSeed(),
 		answers: cache.New(cfg.CacheBytes), failures: cache.New(failureBytes),
-		stats: newStats(), queryLog: startQueryLog(log),
+		stats:   newStats(),
 		flights: flights{byHash: map[uint64]*flight{}},
 	}
 	r.table.Store(&table{})
@@ -80,7 +80,6 @@ func (r *Resolver) Apply(cfg Config) {
 // probes. No session may be used during or after it.
 func (r *Resolver) Close() {
 	r.flights.close()
-	r.queryLog.close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.clusters {

@@ -158,11 +158,8 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 		waited = max(now-a.asked, 1)
 	}
 	a.count(e, stale, short, waited)
-	if a.table.LogQueries {
-		a.r.queryLog.add(queryLine{
-			client: a.client, transport: a.transport, name: string(a.query.Name()), qtype: a.query.Type,
-			rcode: e.Rcode, bytes: int32(len(dst) - start), stale: stale, waited: waited,
-		})
+	if a.table.QueryLog != nil {
+		a.logReply(e.Rcode, len(dst)-start, stale, waited)
 	}
 	if a.sent != nil {
 		*a.sent = served{entry: e, stale: stale}

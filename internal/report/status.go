@@ -21,6 +21,7 @@ type Status struct {
 	Resolver
 	Federation *Federation `json:"federation,omitempty"`
 	TCP        TCP         `json:"tcp"`
+	LogDropped uint64      `json:"log_dropped"` // lines that the log could not keep up with
 	Reload     Reload      `json:"reload"`
 }
 
@@ -99,7 +100,6 @@ type Queries struct {
 	Shed      uint64 `json:"shed"`
 	Loops     uint64 `json:"loops"`
 	Panics    uint64 `json:"panics"`
-	Unlogged  uint64 `json:"unlogged"`
 	Pending   int    `json:"pending"`
 
 	// These are for the metrics, and would swamp the JSON.

@@ -37,6 +37,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("cache_evictions_total", "Answers dropped to stay within the bound.", uint64(status.Cache.Evictions))
 	m.gauge("tcp_connections", "Open client connections.", float64(status.TCP.Connections))
 	m.counter("tcp_evictions_total", "Connections closed to make room for new ones.", status.TCP.Evicted)
+	m.counter("log_dropped_total", "Lines that the log could not keep up with.", status.LogDropped)
 	const reloads = "Reloads of the configuration."
 	m.counter("reloads_total", reloads, status.Reload.Applied, "result", "applied")
 	m.counter("reloads_total", reloads, status.Reload.Failed, "result", "failed")
@@ -66,7 +67,6 @@ func (m metrics) queries(q report.Queries) {
 	m.counter("shed_queries_total", "Fetches refused because too many queries were pending.", q.Shed)
 	m.counter("forwarding_loops_total", "Our own queries that came back.", q.Loops)
 	m.counter("panics_total", "Queries that hit a bug.", q.Panics)
-	m.counter("query_log_dropped_total", "Lines that the query log had no room for.", q.Unlogged)
 	m.gauge("pending_queries", "Queries waiting for a fetch.", float64(q.Pending))
 }
 
