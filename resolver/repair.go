@@ -103,11 +103,10 @@ func unshadow(records *wire.Records, req request) {
 }
 
 // repairDNS gives a negative answer from an ordinary server an SOA that lies
-// in the zone. Referrals, and CNAMEs that leave the zone, pass as they are.
+// in the zone. A CNAME that leaves the zone passes as it is.
 func repairDNS(records *wire.Records, req request) {
 	zone, theirs := req.route.zone, findSOA(records.Authority)
-	referral := theirs == nil && records.Rcode == dns.RcodeSuccess && len(records.Authority) > 0
-	if len(records.Set) > 0 || referral || !dnsname.Within(finalName(records, req.name), zone) {
+	if len(records.Set) > 0 || !dnsname.Within(finalName(records, req.name), zone) {
 		return
 	}
 	if theirs == nil || !dnsname.Within(theirs.Hdr.Name, zone) {

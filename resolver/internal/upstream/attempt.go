@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ const udpSize = 4096
 
 var (
 	errMalformed = errors.New("malformed reply")
+	errReferral  = errors.New("it refers to other servers instead of answering")
 	errMismatch  = errors.New("reply to another question")
 )
 
@@ -141,7 +143,21 @@ func (p *Pool) send(a *attempt) {
 		a.err = RcodeError(rcode)
 		return
 	}
+	if isReferral(a.reply) {
+		a.err = errReferral
+		return
+	}
 	a.path.answered(a.rtt)
+	a.path.heard.Store(int64(time.Since(p.born)))
+}
+
+// isReferral reports whether a server only says whom to ask instead. Passed on
+// with RA set, that would read as NODATA.
+func isReferral(m *dns.Msg) bool {
+	has := func(rrtype uint16) bool {
+		return slices.ContainsFunc(m.Ns, func(rr dns.RR) bool { return rr.Header().Rrtype == rrtype })
+	}
+	return m.Rcode == dns.RcodeSuccess && len(m.Answer) == 0 && !m.Authoritative && !m.Truncated && has(dns.TypeNS) && !has(dns.TypeSOA)
 }
 
 // accept takes packet as the attempt's reply if it answers the query.

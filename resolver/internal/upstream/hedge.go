@@ -24,6 +24,13 @@ const (
 	// verdictWait is how long an NXDOMAIN waits for its server's first probe.
 	verdictWait = 100 * time.Millisecond
 
+	// Names that hang on a healthy server, as those of a datacenter that is cut
+	// off do, would take every slot. With crowded of them taken, an exchange
+	// that has been silent for hangAfter gives way. It looks every hangCheck.
+	crowded   = MaxExchanges * 3 / 4
+	hangAfter = 250 * time.Millisecond
+	hangCheck = 50 * time.Millisecond
+
 	maxPaths = 8 // tried for one question
 	maxSends = 3 // on one path (RFC 9520 3.1)
 )
@@ -49,13 +56,15 @@ type hedge struct {
 	nextAt  time.Time // when silence starts another attempt; zero for never
 	tcpOnly bool      // UDP has said all that it can
 
+	checkAt time.Time // when to see whether it hangs
+
 	partial   *attempt
 	partialAt time.Time // when to settle for it
 	err       error
 }
 
 func (h *hedge) run() (Reply, error) {
-	h.err = ErrSilent
+	h.err, h.checkAt = ErrSilent, h.started.Add(hangAfter)
 	defer h.release()
 	first := h.prepare()
 	if first.err != nil || !h.pool.begin(first, h.wakeAt()) {
@@ -83,7 +92,7 @@ func (h *hedge) run() (Reply, error) {
 
 func (h *hedge) wakeAt() time.Time {
 	at := h.deadline
-	for _, t := range [...]time.Time{h.nextAt, h.partialAt} {
+	for _, t := range [...]time.Time{h.nextAt, h.partialAt, h.checkAt} {
 		if !t.IsZero() && t.Before(at) {
 			at = t
 		}
@@ -93,8 +102,17 @@ func (h *hedge) wakeAt() time.Time {
 
 // silence acts on the timer, and reports whether to go on waiting.
 func (h *hedge) silence() bool {
-	if now := time.Now(); !now.Before(h.deadline) || h.partial != nil && !now.Before(h.partialAt) {
+	now := time.Now()
+	if !now.Before(h.deadline) || h.partial != nil && !now.Before(h.partialAt) {
 		return false
+	}
+	if !now.Before(h.checkAt) {
+		if h.checkAt = now.Add(hangCheck); len(h.pool.slots) >= crowded && h.hangs(now) {
+			return false
+		}
+	}
+	if h.nextAt.IsZero() || now.Before(h.nextAt) {
+		return true
 	}
 	for _, a := range h.open {
 		a.path.doubt()
@@ -105,13 +123,20 @@ func (h *hedge) silence() bool {
 	return true
 }
 
+// hangs reports whether a server has been answering others, and far sooner.
+func (h *hedge) hangs(now time.Time) bool {
+	return slices.ContainsFunc(h.open, func(a *attempt) bool {
+		return time.Duration(a.path.heard.Load()) > h.started.Sub(h.pool.born) && now.Sub(h.started) > 8*time.Duration(a.path.rtt.Load())
+	})
+}
+
 // next picks the path with the fewest sends, or -1.
 func (h *hedge) next() int {
 	best := -1
 	for i, path := range h.paths {
 		switch {
 		case h.sends[i] == maxSends, h.tcpOnly && !path.tcp:
-		case h.partial != nil && path.down.Load():
+		case h.partial != nil && path.blocked.Load():
 		// Behind a balancer a fresh socket may reach a better server, so even
 		// a refusal earns retries while there has been little else to try.
 		case h.spent[i] && h.total >= maxSends:
@@ -256,7 +281,7 @@ func (h *hedge) short(a *attempt) bool {
 
 // hopeOfTCP reports whether a TCP attempt is open that may yet succeed.
 func (h *hedge) hopeOfTCP() bool {
-	return slices.ContainsFunc(h.open, func(a *attempt) bool { return a.path.tcp && !a.path.down.Load() })
+	return slices.ContainsFunc(h.open, func(a *attempt) bool { return a.path.tcp && !a.path.blocked.Load() })
 }
 
 func (h *hedge) reply(a *attempt) Reply {

@@ -74,8 +74,10 @@ type path struct {
 	tcp    bool
 
 	down    atomic.Bool // the last probe failed
+	blocked atomic.Bool // and got no reply at all, not even a refusal
 	doubted atomic.Bool // the last thing heard of it was bad
 	rtt     atomic.Int64
+	heard   atomic.Int64 // when it last answered, since the pool was made
 	problem atomic.Pointer[string]
 	kick    chan struct{}
 

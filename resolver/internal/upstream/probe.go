@@ -78,6 +78,7 @@ func (p *Pool) judge(path *path, reply *dns.Msg, err error) {
 	s := path.server
 	defer s.judge()
 	where := []any{"upstream", s.addr, "transport", path.network()}
+	path.blocked.Store(err != nil && reply == nil)
 	if err != nil {
 		problem := describe(err)
 		path.problem.Store(&problem)

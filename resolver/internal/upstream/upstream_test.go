@@ -78,7 +78,10 @@ func TestABadReplyMovesOnAndMarksNothingDown(t *testing.T) {
 		"wrong type":  spoil(func(m *dns.Msg) { m.Question[0].Qtype++ }),
 		"no question": spoil(func(m *dns.Msg) { m.Question = nil }),
 		"a query":     spoil(func(m *dns.Msg) { m.Response = false }),
-		"silence":     func(dns.ResponseWriter, *dns.Msg) {},
+		"referral": spoil(func(m *dns.Msg) {
+			m.Answer, m.Ns = nil, []dns.RR{&dns.NS{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeNS, Class: dns.ClassINET}, Ns: "a.test."}}
+		}),
+		"silence": func(dns.ResponseWriter, *dns.Msg) {},
 		"cut between records": func(w dns.ResponseWriter, m *dns.Msg) {
 			m.Extra = nil
 			packet, _ := m.Pack()
@@ -225,4 +228,52 @@ func TestPoliciesOrderThePaths(t *testing.T) {
 	servers[0].paths[0].down.Store(true)
 	servers[1].paths[0].doubt()
 	check(sequential, "tcp2 tcp1 udp0 udp1 udp2 tcp0")
+}
+
+func TestAServerThatRefusesTheProbeIsStillAskedOverTCP(t *testing.T) {
+	records := rig.Records(t, web+" 0 A 10.0.0.1", web+" 0 A 10.0.0.2")
+	p := startPool(t, func(c *Config) { c.Consul = false }, rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, q *dns.Msg) {
+		m := new(dns.Msg).SetRcode(q, dns.RcodeRefused)
+		if q.Question[0].Name == web && overTCP(w) {
+			records.ServeDNS(w, q)
+			return
+		} else if q.Question[0].Name == web {
+			rr, _ := dns.NewRR(web + " 0 A 10.0.0.1")
+			m.Rcode, m.Truncated, m.Answer = dns.RcodeSuccess, true, []dns.RR{rr}
+		}
+		_ = w.WriteMsg(m)
+	})))
+	rig.Eventually(t, func() error {
+		if !p.Down() {
+			return errors.New("the probes have not failed yet")
+		}
+		return nil
+	})
+	rig.Eventually(t, func() error { // on a busy machine TCP may miss its 120 ms
+		if reply, err := exchange(p, 10*time.Second); err != nil || len(reply.Msg.Answer) != 2 {
+			return fmt.Errorf("got %+v, %w", reply, err)
+		}
+		return nil
+	})
+}
+
+func TestNamesThatHangGiveWayWhenThePoolIsCrowded(t *testing.T) {
+	p := startPool(t, nil, consul(t, 1, func(dns.ResponseWriter, *dns.Msg) {}))
+	ended := make(chan error, MaxExchanges)
+	deadline := time.Now().Add(4 * time.Second)
+	for range MaxExchanges {
+		go func() {
+			_, err := p.Exchange(Question{Name: web, Type: dns.TypeA}, deadline, nil)
+			ended <- err
+		}()
+	}
+	early := 0
+	for range MaxExchanges {
+		if err := <-ended; errors.Is(err, ErrSilent) && time.Now().Before(deadline) {
+			early++
+		}
+	}
+	if early < MaxExchanges-crowded {
+		t.Errorf("%d gave way, want at least %d", early, MaxExchanges-crowded)
+	}
 }
