@@ -109,8 +109,8 @@ func (g *group) fetch(req request) (result, error) {
 		}
 	}
 	res, err := p.run()
-	if err == nil && res.Rcode == dns.RcodeNameError && dns.CountLabel(prefix) == 1 {
-		res.Rcode = dns.RcodeSuccess // service, _tcp and the like have names below them
+	if err == nil && res.Rcode == dns.RcodeNameError && hasDescendants(form, req.qtype) {
+		res.Rcode = dns.RcodeSuccess
 	}
 	return res, err
 }

@@ -209,7 +209,9 @@ func TestSomeNamesAreNeverPassedToMembers(t *testing.T) {
 		}
 		a.has()
 		expect(t, ask(t, r, "web.fleet.test.", dns.TypeA), dns.RcodeSuccess, "web.fleet.test. A 10.0.0.2")
-		expect(t, ask(t, r, "service.fleet.test.", dns.TypeA), dns.RcodeSuccess)
+		for _, parent := range []string{"service.", "dc1.dc.", "east.peer."} {
+			expect(t, ask(t, r, parent+"fleet.test.", dns.TypeA), dns.RcodeSuccess)
+		}
 	})
 }
 
@@ -253,4 +255,24 @@ func TestABroadZoneDoesNotDenyWhatAnUnheardPeerMayHave(t *testing.T) {
 	r.Learn(remote.Routes{Unheard: true, Accept: []string{"fleet.test."}})
 	expect(t, ask(t, r, "web.service.west.fleet.test.", dns.TypeA), dns.RcodeServerFailure)
 	expect(t, ask(t, r, "example.com.", dns.TypeA), dns.RcodeNameError)
+}
+
+func TestAnAliasIntoAnUnheardPeersZoneIsNotDenied(t *testing.T) {
+	outside := rig.StartUpstream(t, rig.Records(t))
+	catalog := startSample(t, []sample.Instance{{Service: "db", Node: "n1", NodeAddress: "10.0.0.1", Address: "db.service.west.fleet.test"}})
+	r := start(t, defaults(dnsAt(outside.Addr, ".", ""), consulAt(catalog.Addr(), "east.test.")))
+	r.Learn(remote.Routes{Unheard: true, Accept: []string{"fleet.test."}})
+	expect(t, ask(t, r, "db.service.east.test.", dns.TypeA), dns.RcodeServerFailure)
+}
+
+func TestStaleDataSurvivesAChangeOfAlternates(t *testing.T) {
+	inGroup(t, false, func(t *testing.T, r *Resolver, a, _ *fakePeer) {
+		const name = "web.service.a.fleet.test."
+		ask(t, r, name, dns.TypeA)
+		a.set(func() { a.silent, a.isDown = true, true })
+		routes := routesOf(a)
+		routes.Learned[0].Peers = []remote.Peer{&fakePeer{zone: a.zone, silent: true, isDown: true}, a}
+		r.Learn(routes)
+		expect(t, ask(t, r, name, dns.TypeA), dns.RcodeSuccess, name+" A 10.0.0.1")
+	})
 }

@@ -81,7 +81,7 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 		deadline: r.born.Add(f.started + fetchTimeout), trace: f.trace,
 	}
 	res, err := follow(req)
-	if err == nil && res.Rcode == dns.RcodeNameError && f.table.mayBeLearned(req) {
+	if err == nil && res.Rcode == dns.RcodeNameError && f.table.mayBeLearned(finalName(&res.Records, req.name)) {
 		err = errUnheard
 	}
 	if err != nil {

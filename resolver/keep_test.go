@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
@@ -178,5 +179,25 @@ func TestEqualMissesShareOneFetch(t *testing.T) {
 		if pending := r.Status().Queries.Pending; pending != 0 {
 			t.Errorf("%d queries are still counted as pending", pending)
 		}
+	})
+}
+
+func TestAQueryAfterAChangeIsNotGivenAnOlderFetch(t *testing.T) {
+	virtually(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
+		var topic lease.Topic
+		slowly := func(record string) func(request) (result, error) {
+			return func(req request) (result, error) {
+				res, err := gives(record)(req)
+				res.stamps = []lease.Stamp{topic.Stamp()}
+				time.Sleep(200 * time.Millisecond)
+				return res, err
+			}
+		}
+		s.set(0, slowly("0 A 10.0.0.1"))
+		begin(t, r, web, dns.TypeA)
+		time.Sleep(100 * time.Millisecond)
+		s.set(0, slowly("0 A 10.0.0.2"))
+		topic.Bump()
+		expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.2")
 	})
 }

@@ -59,12 +59,27 @@ func (r *Resolver) addLearned(routes map[string]*route, old *table) {
 	r.peerLoads = loads
 }
 
+// samePeers reports whether two sources are one cluster's, reached another way.
+// Its answers then stay in the cache: a link often changes just before it fails.
+func samePeers(a, b source) bool {
+	x, _ := a.(*learned)
+	y, _ := b.(*learned)
+	return x != nil && y != nil && x.Zone == y.Zone && slices.ContainsFunc(x.peers, func(p remote.Peer) bool { return slices.Contains(y.peers, p) })
+}
+
 // mayBeLearned reports whether a name that a broad zone such as "." denies may
 // belong to a peer that has not been heard.
-func (t *table) mayBeLearned(req request) bool {
-	c, local := req.route.source.(*cluster)
-	return local && !c.Consul && t.unheard && slices.ContainsFunc(t.accept, func(suffix string) bool {
-		return dnsname.Within(req.name, suffix) && dnsname.Within(suffix, req.route.zone)
+func (t *table) mayBeLearned(name string) bool {
+	if !t.unheard {
+		return false
+	}
+	rt := t.routeOf(name)
+	if rt == nil {
+		return false
+	}
+	c, local := rt.source.(*cluster)
+	return local && !c.Consul && slices.ContainsFunc(t.accept, func(suffix string) bool {
+		return dnsname.Within(name, suffix) && dnsname.Within(suffix, rt.zone)
 	})
 }
 

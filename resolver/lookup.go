@@ -3,6 +3,7 @@ package resolver
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -30,6 +31,7 @@ type flight struct {
 	route   *route
 	trace   *report.Trace
 	started time.Duration
+	shared  atomic.Bool
 
 	// Guarded by flights.mu.
 	next    *flight // in its source's queue
@@ -37,6 +39,7 @@ type flight struct {
 	slots   int // taken from the bound on pending queries
 	stale   *cache.Entry
 	overdue *time.Timer
+	late    bool // the timer has fired
 }
 
 // lookup returns what can be served at once, and whether that is a hit. If
@@ -67,6 +70,7 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 	f := fs.byHash[key.Hash]
 	joined := f != nil && f.key.Route == key.Route && f.key.Type == key.Type && slices.Equal(f.key.Name, key.Name)
 	if joined {
+		f.shared.Store(true)
 		trace.Add(report.StepCache, "joined a fetch that was already in flight")
 	} else {
 		// A flight stores its answer before it leaves the map, so one that
@@ -85,7 +89,7 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 		fs.byHash[key.Hash] = f
 		r.dispatch(f)
 	}
-	if stale != nil && (now-f.started >= staleAfter || rt.source.down()) {
+	if stale != nil && (f.late || now-f.started >= staleAfter || rt.source.down()) {
 		return served{entry: stale, stale: true}, false
 	}
 	if len(f.waiters) > 0 { // the first waits in the flight's own slot
@@ -106,6 +110,12 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 func (r *Resolver) fly(f *flight) {
 	fs := &r.flights
 	e := r.fetchEntry(f)
+	// Those who joined after a change should not be told what was true before it.
+	if !e.Current() && f.shared.Load() && r.now()-f.started < fetchTimeout/2 {
+		if again := r.fetchEntry(f); !failed(again) {
+			e = again
+		}
+	}
 	if e.Stale || failed(e) {
 		r.failures.Put(f.key.Hash, e)
 	} else {

@@ -132,8 +132,12 @@ func (r *Resolver) install(t, old *table, rt *route) {
 		t.routes[name] = was
 		return
 	}
-	r.lastRoute++
-	rt.id = r.lastRoute
+	if was != nil && samePeers(was.source, rt.source) {
+		rt.id = was.id
+	} else {
+		r.lastRoute++
+		rt.id = r.lastRoute
+	}
 	switch {
 	case rt.reverse:
 		rt.replies = r.stats.reverse

@@ -41,7 +41,7 @@ func orStale(e, stale *cache.Entry) served {
 func (r *Resolver) serveOverdue(f *flight) {
 	r.flights.mu.Lock()
 	waiters := f.waiters
-	f.waiters = nil
+	f.waiters, f.late = nil, true
 	r.release(f, max(f.slots-1, 0))
 	r.flights.mu.Unlock()
 	for _, waiter := range waiters {

@@ -41,13 +41,16 @@ type Entry struct {
 }
 
 // Fresh reports whether the entry may be served without asking again.
-func (e *Entry) Fresh(now time.Duration) bool {
+func (e *Entry) Fresh(now time.Duration) bool { return now < e.Expires && e.Current() }
+
+// Current reports whether nothing that the entry depends on has changed.
+func (e *Entry) Current() bool {
 	for _, stamp := range e.Stamps {
 		if !stamp.Current() {
 			return false
 		}
 	}
-	return now < e.Expires
+	return true
 }
 
 // Age returns the whole seconds since the entry was fetched.
