@@ -21,6 +21,8 @@ const (
 	// maxQueued bounds the bytes, over all connections, of replies that wait
 	// for slow clients.
 	maxQueued = 32 << 20
+	// Beyond that, a connection with more than this waiting is closed.
+	behind = 4 << 10
 	// lingerFor is how long a closing connection waits for the client's FIN.
 	// Closing with unread data would reset it, and destroy replies in transit.
 	lingerFor = 500 * time.Millisecond
@@ -98,8 +100,11 @@ func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client net
 	if n := len(out) - start - 2; n > 0 {
 		binary.BigEndian.PutUint16(out[start:], uint16(n))
 	} else {
-		out = out[:start]
-		c.waitUntilOwed(maxOwed - 1)
+		if out = out[:start]; c.owes(maxOwed) {
+			c.write(out) // a failure shows in the next read
+			out = out[:0]
+			c.waitUntilOwed(maxOwed - 1)
+		}
 	}
 	_, err = r.Discard(2 + size)
 	return out, err
@@ -138,7 +143,7 @@ func (c *conn) enqueue(reply []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queued++
-	if c.flushing && c.s.conns.queuedBytes.Load() > maxQueued {
+	if len(c.queue) > behind && c.s.conns.queuedBytes.Load() > maxQueued {
 		c.Close()
 	} else {
 		c.queue = append(binary.BigEndian.AppendUint16(c.queue, uint16(len(reply))), reply...)
@@ -166,6 +171,12 @@ func (c *conn) flush() {
 		c.settled.Signal()
 	}
 	c.flushing = false
+}
+
+func (c *conn) owes(n int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.owed >= n
 }
 
 func (c *conn) waitUntilOwed(n int) {
