@@ -41,7 +41,13 @@ func StartBalancer(t testing.TB, targets ...string) *Balancer {
 	b := &Balancer{Addr: Addr(t), configPath: filepath.Join(t.TempDir(), "nginx.conf")}
 	b.configure(t, targets)
 	b.Process = Start(t, "nginx", "-e", "stderr", "-p", filepath.Dir(b.configPath), "-c", b.configPath)
-	b.Await(accepts(b.Addr))
+	// nginx listens before it is ready, and loses a SIGHUP that comes in between.
+	b.Await(func() error {
+		if !strings.Contains(b.Log(), "start worker process ") {
+			return errors.New("nginx has no worker yet")
+		}
+		return nil
+	})
 	return b
 }
 

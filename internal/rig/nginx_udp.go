@@ -12,13 +12,6 @@ import (
 // given TCP_UDP. It lasts until the next SetTargets.
 func (b *Balancer) RemoveTCP() {
 	b.t.Helper()
-	// nginx listens before it is ready, and loses a SIGHUP that comes in between.
-	b.Await(func() error {
-		if !strings.Contains(b.Log(), "start worker process ") {
-			return errors.New("nginx has no worker yet")
-		}
-		return nil
-	})
 	config, err := os.ReadFile(b.configPath)
 	if err == nil {
 		listener := fmt.Sprintf("server { listen %s; proxy_pass targets; }", b.Addr)
