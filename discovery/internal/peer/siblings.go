@@ -78,7 +78,10 @@ func (f *Federation) readSiblings(ctx context.Context, tries int, starting bool)
 	f.mu.Lock()
 	addr := cmp.Or(f.settings.Replicas, f.cfg.Advertise)
 	f.mu.Unlock()
-	for ; addr != "" && tries > 0; tries-- {
+	if addr == "" || addr == f.cfg.Listener.Addr().String() { // no other replica can be there
+		return false
+	}
+	for range tries {
 		snapshot, err := f.readOnce(ctx, addr)
 		if err != nil {
 			f.log.Debug("no replica was reached", "address", addr, "problem", describe(err))
