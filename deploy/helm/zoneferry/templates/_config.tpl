@@ -1,0 +1,34 @@
+{{/* The gateway's file: .Values.config and the keys that must agree with the pod. */}}
+{{- define "zoneferry.config" -}}
+{{- $config := deepCopy .Values.config -}}
+{{- $_ := set $config "listen" (list (printf ":%d" (int .Values.ports.dns))) -}}
+{{- $_ = set $config "admin" (printf ":%d" (int .Values.ports.admin)) -}}
+{{- $_ = set $config "drain" (printf "%ds" (int .Values.drainSeconds)) -}}
+{{- $cache := $config.cache | default dict -}}
+{{- $_ = set $cache "max_bytes" ($cache.max_bytes | default (printf "%sMiB" (include "zoneferry.cacheRoom" .))) -}}
+{{- $_ = set $config "cache" $cache -}}
+{{- if .Values.federation.enabled -}}
+  {{- $_ = set $config "federation" (include "zoneferry.federation" . | fromYaml) -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end -}}
+
+{{- define "zoneferry.federation" -}}
+listen: ":{{ .Values.ports.peer }}"
+replicas: {{ include "zoneferry.name" . }}-replicas.{{ .Release.Namespace }}.svc:{{ .Values.ports.peer }}
+ca_file: /etc/zoneferry/federation/ca.crt
+cert_file: /etc/zoneferry/federation/tls.crt
+key_file: /etc/zoneferry/federation/tls.key
+{{- range $key, $value := pick .Values.federation "advertise" "peers" "accept" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* A digest of the settings that a reload cannot apply. The gateway picks up the others with its cache intact. */}}
+{{- define "zoneferry.restartDigest" -}}
+{{- $config := include "zoneferry.config" . | fromYaml -}}
+{{- $federation := pick ($config.federation | default dict) "listen" "advertise" "ca_file" "cert_file" "key_file" -}}
+{{- list $config.listen $config.admin (($config.log).format | default "text") $federation | toJson | sha256sum -}}
+{{- end -}}
