@@ -1,0 +1,16 @@
+clusters:
+  - name: west
+    zones: [west.fleet.internal, consul.local]
+    upstreams: [consul-west]
+    consul: {address: "http://consul-west:8500"}
+groups:
+  # Members are named, not matched by "*", so that both clusters prefer east
+  # and it does not matter which of them CoreDNS asks.
+  - {zone: fleet.internal, mode: failover, members: [east.fleet.internal, west.fleet.internal]}
+  - {zone: all.fleet.internal, mode: merge, members: ["*.fleet.internal"]}
+federation:
+  advertise: gateway-west:8054
+  peers: [balancer-east:8054]
+  ca_file: /pki/ca.crt
+  cert_file: /pki/west.fleet.internal.crt
+  key_file: /pki/west.fleet.internal.key
