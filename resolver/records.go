@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func sortRecords(m *dns.Msg, name string, qtype uint16) (wire.Records, error) {
 	}
 	records.Set = slices.DeleteFunc(m.Answer, func(rr dns.RR) bool {
 		h := rr.Header()
-		return unusable(rr) || h.Rrtype != qtype && qtype != dns.TypeANY || !strings.EqualFold(h.Name, name)
+		return unusable(rr) || h.Rrtype != qtype && qtype != dns.TypeANY || !dnsname.Equal(h.Name, name)
 	})
 	records.Ordered = qtype != dns.TypeA && qtype != dns.TypeAAAA && qtype != dns.TypeSRV
 	records.Authority = slices.DeleteFunc(m.Ns, unusable)

@@ -2,7 +2,6 @@ package resolver
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/miekg/dns"
 
@@ -44,7 +43,7 @@ func (n *renaming) message(m *dns.Msg) error {
 	}
 	for _, section := range [...][]dns.RR{m.Answer, m.Ns} {
 		for _, rr := range section {
-			if h := rr.Header(); strings.EqualFold(h.Name, n.inner) {
+			if h := rr.Header(); dnsname.Equal(h.Name, n.inner) {
 				h.Name = n.outer
 			} else if !n.name(&h.Name) {
 				return errTooLong

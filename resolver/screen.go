@@ -14,7 +14,7 @@ import (
 func (a *asker) screen(verdict wire.Verdict) *cache.Entry {
 	q := &a.query
 	switch opcode := q.Opcode(); {
-	case a.transport != peer && !a.table.allows(a.client): // a peer has shown a certificate
+	case a.transport != peer && !a.allowed: // a peer has shown a certificate
 		return notAllowed
 	case opcode == dns.OpcodeUpdate, opcode == dns.OpcodeNotify:
 		return readOnly

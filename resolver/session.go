@@ -33,18 +33,19 @@ type Session struct {
 
 // asker is all that is needed to reply to one query. A miss copies it.
 type asker struct {
-	r         *Resolver
-	table     *table
-	route     *route // nil for a query that reached none
-	trace     *report.Trace
-	sent      *served                // if not nil, is told what the reply was made from
-	announced func(zone string) bool // for a peer
-	client    netip.Addr
-	asked     time.Duration
-	waited    bool
-	transport Transport
-	stripe    int
-	query     wire.Query
+	r            *Resolver
+	table        *table
+	route        *route // nil for a query that reached none
+	trace        *report.Trace
+	sent         *served                // if not nil, is told what the reply was made from
+	announced    func(zone string) bool // for a peer
+	client       netip.Addr
+	asked        time.Duration
+	allowed, hit bool
+	waited       bool
+	transport    Transport
+	stripe       int
+	query        wire.Query
 }
 
 // served is an entry on its way to a client.
@@ -70,7 +71,10 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 			out = s.panicked(dst, v)
 		}
 	}()
-	s.table, s.route, s.client = s.r.table.Load(), nil, client
+	if t := s.r.table.Load(); t != s.table || client != s.client { // most queries come from a few resolvers
+		s.table, s.client, s.allowed = t, client, t.allows(client)
+	}
+	s.route, s.hit = nil, false
 	verdict := s.query.Parse(packet)
 	if verdict == wire.Ignore {
 		return dst
@@ -89,12 +93,9 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 	now := s.r.now()
 	s.asked = now
 	key := cache.NewKey(s.r.seed, s.route.id, s.query.Type, name)
-	counts := &s.r.stats.stripes[s.stripe]
 	answer, hit := s.r.lookup(s.table, s.route, &key, now, s.trace, s.wait)
-	if hit {
-		counts.hits.Add(1)
-	} else {
-		counts.misses.Add(1)
+	if s.hit = hit; !hit {
+		s.r.stats.stripes[s.stripe].misses.Add(1)
 	}
 	if answer.entry == nil {
 		return dst

@@ -44,6 +44,7 @@ type stats struct {
 	marked atomic.Uint32
 }
 
+// stripe counts each reply as a hit, as another that went at once, or in waits.
 type stripe struct {
 	atOnce, hits, misses, stale, partial, truncated atomic.Uint64
 	_                                               [80]byte
@@ -93,7 +94,9 @@ func (a *asker) count(e *cache.Entry, stale, short bool, waited time.Duration) {
 	(*stripes)[a.stripe][a.transport][min(e.Rcode, badVersSlot)].Add(1)
 
 	counts := &s.stripes[a.stripe]
-	if waited == 0 {
+	if a.hit {
+		counts.hits.Add(1)
+	} else if waited == 0 {
 		counts.atOnce.Add(1)
 	} else {
 		bucket, _ := slices.BinarySearch(waitBounds[:], waited)

@@ -60,6 +60,7 @@ func (r *Resolver) queries() report.Queries {
 		q.Partial += stripe.partial.Load()
 		q.Truncated += stripe.truncated.Load()
 	}
+	q.Total += q.Hits
 	q.WaitSeconds, q.WaitBuckets = time.Duration(s.waited.Load()).Seconds(), map[float64]uint64{}
 	for i := range s.waits {
 		if q.Total += s.waits[i].Load(); i < len(waitBounds) {

@@ -13,7 +13,7 @@ func Cut(name, zone string) (prefix string, ok bool) {
 		return name, true
 	}
 	at := len(name) - len(zone)
-	if at < 0 || !strings.EqualFold(name[at:], zone) {
+	if at < 0 || !Equal(name[at:], zone) {
 		return "", false
 	}
 	prefix = name[:at]
@@ -27,6 +27,10 @@ func Cut(name, zone string) (prefix string, ok bool) {
 	}
 	return prefix, true
 }
+
+// Equal compares names in any case. They nearly always match exactly, which is
+// quicker to see.
+func Equal(a, b string) bool { return a == b || strings.EqualFold(a, b) }
 
 // Within reports whether name is zone or lies below it.
 func Within(name, zone string) bool {

@@ -4,5 +4,6 @@
 //	go test ./test/bench -run '^$' -bench Failover -benchtime 1x
 //
 // A missed target is reported and does not fail the run, since it may be the
-// machine's fault. The package imports rig, and none of the product.
+// machine's fault. Only the federation benchmark imports the product, to run a
+// crowd of gateways in one process.
 package bench

@@ -31,22 +31,23 @@ type lab struct {
 
 func startLab(b *testing.B) lab {
 	rig.Binary(b) // built while there are still two CPUs
-	l := lab{cpus: splitCPUs(b)}
-	// With Consul's default TTL of 0, dnsdist and Unbound would cache nothing.
-	l.consul = rig.StartConsul(b, `dns_config { service_ttl { "*" = "300s" "live-*" = "0s" } }`)
-	var all []string
-	for tag := range tags {
-		all = append(all, fmt.Sprintf("t%02d", tag))
+	return lab{cpus: splitCPUs(b)}
+}
+
+// withConsul starts a Consul. For hits it has a TTL, without which dnsdist and
+// Unbound would cache nothing, and tags, which make 100 names of each service.
+func (l lab) withConsul(b *testing.B, hits bool) lab {
+	ttl, all := "0s", []string{"t00"}
+	for tag := 1; hits && tag < tags; tag++ {
+		ttl, all = "300s", append(all, fmt.Sprintf("t%02d", tag))
 	}
+	l.consul = rig.StartConsul(b, fmt.Sprintf(`dns_config { service_ttl { "*" = %q } }`, ttl))
 	catalog := rig.Instances("wide", wideInstances)
-	for i := range services {
-		for n := range instances {
-			in := sample.Instance{Node: "n1", NodeAddress: "10.0.0.1", Address: address(i, n), Port: 8080}
-			in.Service = fmt.Sprintf("live-%04d", i)
-			catalog = append(catalog, in)
-			in.Service, in.Tags = fmt.Sprintf("svc-%04d", i), all
-			catalog = append(catalog, in)
-		}
+	for i := range services * instances {
+		catalog = append(catalog, sample.Instance{
+			Service: fmt.Sprintf("svc-%04d", i/instances), Address: address(i/instances, i%instances),
+			Node: "n1", NodeAddress: "10.0.0.1", Port: 8080, Tags: all,
+		})
 	}
 	l.consul.Register(catalog...)
 	return l
@@ -56,11 +57,9 @@ func address(service, instance int) string {
 	return fmt.Sprintf("10.%d.%d.%d", 100+instance, service>>8, service&255)
 }
 
-func cachedName(i int, zone string) string {
+func serviceName(i int, zone string) string {
 	return fmt.Sprintf("t%02d.svc-%04d.service.%s", i/services, i%services, zone)
 }
-
-func liveName(i int, zone string) string { return fmt.Sprintf("live-%04d.service.%s", i, zone) }
 
 // server is a running contender.
 type server struct {
@@ -77,7 +76,7 @@ func (l lab) launch(b *testing.B, name, zone string, start func(port string) *ri
 	_, port, _ := net.SplitHostPort(s.addr)
 	l.onServerCPU(b, func() { s.Process = start(port) })
 	s.Await(func() error {
-		reply, err := rig.Exchange(rig.UDP, s.addr, rig.UDP.Query(cachedName(7, zone), dns.TypeA))
+		reply, err := rig.Exchange(rig.UDP, s.addr, rig.UDP.Query(serviceName(7, zone), dns.TypeA))
 		for n := 0; n < instances && err == nil && name != floor; n++ {
 			if !strings.Contains(reply.String(), "\tA\t"+address(7, n)+"\n") {
 				err = fmt.Errorf("%s lacks an instance:\n%v", name, reply)

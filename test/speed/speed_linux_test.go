@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 5, "interleaved rounds of each measurement")
-	roundTime = flag.Duration("round-time", 1500*time.Millisecond, "how long each server is loaded in a round")
+	rounds    = flag.Int("rounds", 15, "interleaved rounds of each measurement")
+	roundTime = flag.Duration("round-time", 400*time.Millisecond, "how long each server is loaded in a round")
 	chartPath = flag.String("chart", "", "write an SVG chart of the costs to this `file`")
 )
 
@@ -45,12 +45,16 @@ type entry struct {
 type target map[string]float64
 
 func BenchmarkSpeed(b *testing.B) {
-	l := startLab(b)
+	l := startLab(b).withConsul(b, true)
 	describeRun(b)
 	rivals := []starter{startZoneferry, startDnsdist, startUnbound, startCoreDNS}
 	var panels []panel
 	compare := func(name, title string, s shape, starters []starter, want target) {
 		b.Run(name, func(b *testing.B) {
+			l := l
+			if s == misses {
+				l = l.withConsul(b, false)
+			}
 			var entries []*entry
 			for _, start := range starters {
 				if srv := start(b, l, s != misses); s == misses {
@@ -88,13 +92,13 @@ func describeRun(b *testing.B) {
 
 // warmed asks a server for each of n names once.
 func warmed(b *testing.B, srv server, s shape, n int) *entry {
-	q := newQueries(b, n, dns.TypeA, instances, func(i int) string { return cachedName(i, srv.zone) })
+	q := newQueries(b, n, dns.TypeA, instances, func(i int) string { return serviceName(i, srv.zone) })
 	drive(b, srv.addr, misses, q, n, 2*time.Minute)
 	return &entry{server: srv, shape: s, queries: q, label: srv.name}
 }
 
 func missing(b *testing.B, srv server) *entry {
-	q := newQueries(b, services, dns.TypeA, instances, func(i int) string { return liveName(i, srv.zone) })
+	q := newQueries(b, services, dns.TypeA, instances, func(i int) string { return serviceName(i, srv.zone) })
 	return &entry{server: srv, shape: misses, queries: q, label: srv.name}
 }
 
@@ -110,13 +114,15 @@ func interleave(entries []*entry, measure func(*entry) float64) {
 
 // costs prints the CPU time of a good answer, and how the first entry compares.
 func costs(b *testing.B, title string, entries []*entry, want target) {
+	rates := map[*entry][]float64{}
 	interleave(entries, func(e *entry) float64 {
 		before := cpuTime(b, e.PID())
 		good := drive(b, e.addr, e.shape, e.queries, math.MaxInt, *roundTime)
+		rates[e] = append(rates[e], float64(good)/roundTime.Seconds())
 		return float64(cpuTime(b, e.PID())-before) / float64(time.Microsecond) / float64(good)
 	})
 	fmt.Println()
-	bench.Header(os.Stdout, title, "CPU µs an answer", "Times the first row", "Target")
+	bench.Header(os.Stdout, title, "CPU µs an answer", "Times the first row", "Thousands a second", "Target")
 	for _, e := range entries {
 		ratios := make([]float64, len(e.figures))
 		for round := range ratios {
@@ -126,7 +132,7 @@ func costs(b *testing.B, title string, entries []*entry, want target) {
 		if least, ok := want[e.name]; ok {
 			verdict = fmt.Sprintf("%g: %s", least, bench.Verdict(median(ratios) >= least))
 		}
-		bench.Row(os.Stdout, e.label, spread(e.figures, 2), spread(ratios, 2), verdict)
+		bench.Row(os.Stdout, e.label, spread(e.figures, 2), spread(ratios, 2), fmt.Sprintf("%.1f", median(rates[e])/1000), verdict)
 	}
 }
 
@@ -160,14 +166,14 @@ func growth(b *testing.B, l lab) {
 	overTCP.shape, overTCP.label = tcpHits, "3 A records, over TCP"
 	srv.shape, srv.label = tcpHits, "40 SRV records and their addresses, over TCP"
 	srv.queries = newQueries(b, 1, dns.TypeSRV, wideInstances, func(int) string { return "wide.service." + renamed })
-	costs(b, "zoneferry, UDP hits unless stated", append(entries, &overTCP, &srv, missing(b, startLinked(b, l))), nil)
+	costs(b, "zoneferry, UDP hits unless stated", append(entries, &overTCP, &srv, missing(b, startLinked(b, l.withConsul(b, false)))), nil)
 }
 
 // memory starts each server afresh in each round, and fills its cache.
 func memory(b *testing.B, l lab, starters []starter) {
-	const names, most = tags * services, 700
+	const names, most, memoryRounds = tags * services, 700, 5
 	figures, labels := make([][]float64, len(starters)), make([]string, len(starters))
-	for range *rounds {
+	for range min(*rounds, memoryRounds) {
 		for i, start := range starters {
 			srv := start(b, l, true)
 			before, err := bench.ReadUsage(srv.PID())

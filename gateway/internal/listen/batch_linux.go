@@ -41,7 +41,9 @@ type batch struct {
 	peers         [batchSize]peer
 	ends          [batchSize]int // of each reply in text
 	text          []byte
-	queries       [batchSize][maxQuery]byte
+	// A stride of a power of two would put every query in the same sets of the
+	// CPU's cache.
+	queries [batchSize][maxQuery + 64]byte
 }
 
 func newBatch(wildcard bool) *batch {

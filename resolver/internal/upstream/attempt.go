@@ -10,12 +10,12 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -183,7 +183,7 @@ func (a *attempt) accept(packet []byte) error {
 		return RcodeError(m.Rcode)
 	}
 	if len(m.Question) != 1 || m.Question[0].Qtype != q.Type || m.Question[0].Qclass != dns.ClassINET ||
-		!strings.EqualFold(m.Question[0].Name, q.Name) {
+		!dnsname.Equal(m.Question[0].Name, q.Name) {
 		return errMismatch
 	}
 	a.reply, a.size = m, len(packet)

@@ -81,7 +81,10 @@ func (q *Query) Parse(packet []byte) Verdict {
 	if off < 0 {
 		return Malformed
 	}
-	verdict := q.readRecords(packet, off)
+	verdict := Valid
+	if be16(packet[6:])|be16(packet[8:])|be16(packet[10:]) != 0 {
+		verdict = q.readRecords(packet, off)
+	}
 	if verdict == Valid && (questions != 1 || q.Type == dns.TypeOPT) { // RFC 9619
 		return Malformed
 	}

@@ -23,7 +23,7 @@ type Fit struct {
 // needed were left out for lack of room.
 func (a *Answer) Render(dst []byte, q *Query, fit *Fit) (out []byte, short bool) {
 	start := len(dst)
-	dst = append(dst, make([]byte, headerLen)...)
+	dst = append(dst, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0) // the header, written last
 	var questions uint16
 	if q.nameLen > 0 {
 		questions = 1
@@ -46,11 +46,15 @@ func (a *Answer) Render(dst []byte, q *Query, fit *Fit) (out []byte, short bool)
 		dst, answers = a.appendTruncated(dst, lead, room)
 		authority = 0
 	} else {
-		dst = append(dst, a.data[a.nameLen:a.setAt]...)
+		if a.chainCount > 0 { // even an empty copy is a call
+			dst = append(dst, a.data[a.nameLen:a.setAt]...)
+		}
 		dst = append(dst, a.data[lead:a.authorityAt]...)
 		dst = append(dst, a.data[a.setAt:lead]...)
-		dst = append(dst, a.data[a.authorityAt:a.additionalAt]...)
-		dst, additional = appendWholeSets(dst, a.data[a.additionalAt:], room-needed)
+		if int(a.authorityAt) < len(a.data) {
+			dst = append(dst, a.data[a.authorityAt:a.additionalAt]...)
+			dst, additional = appendWholeSets(dst, a.data[a.additionalAt:], room-needed)
+		}
 	}
 	if a.timed || fit.MinTTL > 0 {
 		countDown(dst[first:], fit)
