@@ -46,6 +46,7 @@ type peer struct {
 
 	// Guarded by Federation.mu.
 	next                        chan struct{} // closed when there is a new session, or no hope of one
+	links                       int           // that have worked so far
 	configured, self            bool
 	heard, live                 bool // it has ever sent a snapshot; it is linked now
 	awaited                     bool // it is expected to have zones that we do not know
@@ -61,9 +62,8 @@ type peer struct {
 // keepLinked dials and redials until ctx ends.
 func (p *peer) keepLinked(ctx context.Context) {
 	var (
-		retry  backoff.Backoff
-		quick  int
-		giveUp *time.Timer
+		retry backoff.Backoff
+		quick int
 	)
 	if p.introducer != "" {
 		p.f.awaitTurn(ctx)
@@ -82,10 +82,7 @@ func (p *peer) keepLinked(ctx context.Context) {
 		if worked && !isRefusal {
 			retry.Reset()
 			quick = quickTries
-			if giveUp != nil {
-				giveUp.Stop()
-			}
-			giveUp = time.AfterFunc(quickWindow, func() { p.setDown(err) })
+			p.expectRedial(err)
 		}
 		wait := rand.N(quickGap)
 		if quick--; quick < 0 || isRefusal {
@@ -105,14 +102,30 @@ func (p *peer) keepLinked(ctx context.Context) {
 	}
 }
 
-// setDown stops queries from waiting for a link, unless there is one by now.
+// expectRedial gives the link that has just ended quickWindow to be replaced.
+// If it is, the time is void: its replacement may be in a window of its own.
+func (p *peer) expectRedial(err error) {
+	p.f.mu.Lock()
+	defer p.f.mu.Unlock()
+	ended := p.links
+	time.AfterFunc(quickWindow, func() {
+		p.f.mu.Lock()
+		defer p.f.mu.Unlock()
+		if p.links == ended {
+			p.setDownLocked(err)
+		}
+	})
+}
+
+// setDown stops queries from waiting for a link.
 func (p *peer) setDown(err error) {
+	p.f.mu.Lock()
+	defer p.f.mu.Unlock()
+	p.setDownLocked(err)
+}
+
+func (p *peer) setDownLocked(err error) {
 	f := p.f
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if p.session.Load() != nil {
-		return
-	}
 	p.down.Store(true)
 	p.wakeQueries()
 	if p.live {
@@ -220,6 +233,7 @@ func (p *peer) hear(snapshot *peerv1.Snapshot, v verified, s *session) {
 	f.expecting = f.expecting && self
 	f.introduce(&p.introduces)
 	if p.session.Swap(s) != s {
+		p.links++
 		p.down.Store(false)
 		p.wakeQueries()
 	}
