@@ -52,48 +52,66 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 	if e != nil && e.Fresh(now) {
 		return served{entry: e}, true
 	}
-	ifShed := t.standIn(e, now)
-	stale := ifShed
-	if _, derived := rt.source.(*group); derived {
+	return r.miss(key, &missed{table: t, route: rt, old: e, now: now, trace: trace}, wait)
+}
+
+// missed is a look-up that found nothing fresh. Its key travels apart, since in
+// here it would escape to the heap, on hits too.
+type missed struct {
+	table *table
+	route *route
+	old   *cache.Entry // what it found, if anything
+	now   time.Duration
+	trace *report.Trace
+}
+
+// standIns returns the stale data to serve if the fetch fails, and if it is shed.
+func (m *missed) standIns() (ifFailed, ifShed *cache.Entry) {
+	ifShed = m.table.standIn(m.old, m.now)
+	if _, derived := m.route.source.(*group); derived {
 		// Its members have stale data of their own. The group's could cover an
 		// NXDOMAIN that one of them has given since.
-		stale = nil
+		return nil, ifShed
 	}
-	if failed := r.failures.Get(key); failed != nil && failed.Fresh(now) {
-		trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
-		return orStale(failed, stale), false
+	return ifShed, ifShed
+}
+
+// miss is the rest of [Resolver.lookup]: it joins a flight, or starts one.
+func (r *Resolver) miss(key *cache.Key, m *missed, wait func() func(served)) (answer served, hit bool) {
+	source := m.route.source
+	stale, ifShed := m.standIns()
+	if failure := r.failures.Get(key); failure != nil && failure.Fresh(m.now) {
+		m.trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
+		return orStale(failure, stale), false
 	}
 
 	fs := &r.flights
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	f := fs.byHash[key.Hash]
-	joined := f != nil && f.key.Route == key.Route && f.key.Type == key.Type && slices.Equal(f.key.Name, key.Name)
-	if joined {
+	if f != nil && f.key.Route == key.Route && f.key.Type == key.Type && slices.Equal(f.key.Name, key.Name) {
 		f.shared.Store(true)
-		trace.Add(report.StepCache, "joined a fetch that was already in flight")
+		m.trace.Add(report.StepCache, "joined a fetch that was already in flight")
 	} else {
 		// A flight stores its answer before it leaves the map, so one that
 		// has ended since the first look is seen now.
-		if latest := r.answers.Get(key); latest != e && latest != nil && latest.Fresh(now) {
+		if latest := r.answers.Get(key); latest != m.old && latest != nil && latest.Fresh(m.now) {
 			return served{entry: latest}, true
 		}
-		if rt.source.share().workers >= downFetches && rt.source.down() {
+		if source.share().workers >= downFetches && source.down() {
 			return orStale(sourceDown, stale), false
 		}
-		if !r.admit(t, rt) {
+		if !r.admit(m.table, m.route) {
 			return orStale(overloaded, ifShed), false
 		}
-		f = &flight{key: *key, table: t, route: rt, trace: trace, started: now, slots: 1}
-		f.key.Name = slices.Clone(key.Name)
-		fs.byHash[key.Hash] = f
-		r.dispatch(f)
+		f = r.launch(key, m)
 	}
-	if stale != nil && (f.late || now-f.started >= staleAfter || rt.source.down()) {
+	// The timer may have fired since now was read, and will not again.
+	if stale != nil && (f.late || m.now-f.started >= staleAfter || source.down()) {
 		return served{entry: stale, stale: true}, false
 	}
 	if len(f.waiters) > 0 { // the first waits in the flight's own slot
-		if !r.admit(t, rt) {
+		if !r.admit(m.table, m.route) {
 			return orStale(overloaded, ifShed), false
 		}
 		f.slots++
@@ -101,9 +119,19 @@ func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration
 	f.waiters = append(f.waiters, wait())
 	if stale != nil && f.stale == nil {
 		f.stale = stale
-		f.overdue = time.AfterFunc(f.started+staleAfter-now, func() { r.serveOverdue(f) })
+		f.overdue = time.AfterFunc(f.started+staleAfter-m.now, func() { r.serveOverdue(f) })
 	}
 	return served{}, false
+}
+
+// launch starts a flight in a slot that has been admitted. The caller holds
+// flights.mu.
+func (r *Resolver) launch(key *cache.Key, m *missed) *flight {
+	f := &flight{table: m.table, route: m.route, trace: m.trace, started: m.now, slots: 1}
+	f.key = cache.Key{Name: slices.Clone(key.Name), Hash: key.Hash, Route: key.Route, Type: key.Type}
+	r.flights.byHash[key.Hash] = f
+	r.dispatch(f)
+	return f
 }
 
 // fly fetches, stores and delivers one answer.

@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 )
 
 // timed asks for web, and fails unless the reply takes exactly that long.
@@ -53,6 +54,21 @@ func TestASlowRefreshIsCoveredAndStillLands(t *testing.T) {
 		time.Sleep(301 * time.Millisecond)
 		expect(t, timed(t, r, 0), dns.RcodeSuccess, web+" A 10.0.0.2")
 		s.wantFetches(t, 2)
+	})
+}
+
+// A reader may be held up between reading the clock and reaching the flight.
+func TestAQueryThatJustMissedTheOverdueTimerDoesNotWait(t *testing.T) {
+	expired(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
+		s.set(time.Hour, nil)
+		early := r.now()
+		wantStale(t, timed(t, r, staleAfter))
+		table := r.table.Load()
+		rt := table.routeOf(web)
+		key := cache.NewKey(r.seed, rt.id, dns.TypeA, wireName(web))
+		if answer, _ := r.lookup(table, rt, &key, early, nil, func() func(served) { return func(served) {} }); !answer.stale {
+			t.Error("it was left to wait for the fetch")
+		}
 	})
 }
 
