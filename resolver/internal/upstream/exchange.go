@@ -11,9 +11,9 @@ import (
 
 // Errors of [Pool.Exchange], besides an [RcodeError].
 var (
-	ErrNoServers = errors.New("no upstream address is known")
-	ErrBusy      = errors.New("too many queries are waiting for the upstreams")
-	ErrSilent    = errors.New("no upstream replied in time")
+	errNoServers = errors.New("no upstream address is known")
+	errBusy      = errors.New("too many queries are waiting for the upstreams")
+	errSilent    = errors.New("no upstream replied in time")
 )
 
 // Reply is a NOERROR or NXDOMAIN answer, and how far to trust it.
@@ -33,7 +33,7 @@ func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Re
 	defer func() { <-p.slots }()
 	servers := *p.servers.Load()
 	if len(servers) == 0 {
-		return Reply{}, ErrNoServers
+		return Reply{}, errNoServers
 	}
 	paths := p.order(servers)
 	h := hedge{
@@ -43,7 +43,8 @@ func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Re
 	return h.run()
 }
 
-// enter waits for a server to be known, and then for a slot.
+// enter waits for a server to be known, and then for a slot. A cluster's own
+// misses have queued before they get here; CNAMEs from other zones have not.
 func (p *Pool) enter(deadline time.Time) error {
 	if len(*p.servers.Load()) == 0 {
 		select {
@@ -62,6 +63,6 @@ func (p *Pool) enter(deadline time.Time) error {
 	case p.slots <- struct{}{}:
 		return nil
 	case <-timeout.C:
-		return ErrBusy
+		return errBusy
 	}
 }

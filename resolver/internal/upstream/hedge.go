@@ -64,7 +64,7 @@ type hedge struct {
 }
 
 func (h *hedge) run() (Reply, error) {
-	h.err, h.checkAt = ErrSilent, h.started.Add(hangAfter)
+	h.err, h.checkAt = errSilent, h.started.Add(hangAfter)
 	defer h.release()
 	first := h.prepare()
 	if first.err != nil || !h.pool.begin(first, h.wakeAt()) {

@@ -110,7 +110,7 @@ func TestTheOnlyPathGetsThreeSendsFromThreePorts(t *testing.T) {
 		defer mu.Unlock()
 		senders[w.RemoteAddr().String()] = true
 	})
-	if _, err := exchange(startPool(t, func(c *Config) { c.Transport = "udp" }, u), 1700*time.Millisecond); !errors.Is(err, ErrSilent) {
+	if _, err := exchange(startPool(t, func(c *Config) { c.Transport = "udp" }, u), 1700*time.Millisecond); !errors.Is(err, errSilent) {
 		t.Errorf("error %v", err)
 	}
 	mu.Lock()
@@ -269,7 +269,7 @@ func TestNamesThatHangGiveWayWhenThePoolIsCrowded(t *testing.T) {
 	}
 	early := 0
 	for range MaxExchanges {
-		if err := <-ended; errors.Is(err, ErrSilent) && time.Now().Before(deadline) {
+		if err := <-ended; errors.Is(err, errSilent) && time.Now().Before(deadline) {
 			early++
 		}
 	}
