@@ -3,6 +3,7 @@ package listen
 import (
 	"bytes"
 	"net"
+	"strings"
 	"testing"
 	"time"
 )
@@ -49,6 +50,29 @@ func TestAClientThatNeverReadsHoldsUpNothing(t *testing.T) {
 	write(t, other, frame("a"))
 	wantReply(t, other, "127.0.0.1: a")
 	s.Close()
+}
+
+func TestRepliesPastTheQueuesBoundCloseOnlyAClientThatIsBehind(t *testing.T) {
+	release := make(chan struct{})
+	s := serve(t, Options{}, release)
+	slow, prompt := dial(t, "tcp", s.Addrs()[0]), dial(t, "tcp", s.Addrs()[0])
+	write(t, slow, append(bytes.Repeat(frame("later"+strings.Repeat("x", 1000)), 20), frame("a")...))
+	write(t, prompt, frame("later", "a"))
+	for _, c := range []net.Conn{slow, prompt} {
+		wantReply(t, c, "127.0.0.1: a")
+	}
+	s.conns.queuedBytes.Add(maxQueued) // as if other clients held it all
+	s.conns.mu.Lock()
+	for c := range s.conns.all {
+		if c.RemoteAddr().String() == slow.LocalAddr().String() {
+			c.writing.Lock() // as if its socket were full
+			defer c.writing.Unlock()
+		}
+	}
+	s.conns.mu.Unlock()
+	close(release)
+	wantReply(t, prompt, "127.0.0.1: later")
+	wantClosed(t, slow)
 }
 
 func TestCloseSendsWhatIsOwed(t *testing.T) {
