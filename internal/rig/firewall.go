@@ -21,7 +21,7 @@ const (
 
 // Block stops packets to addr over each network, "udp" or "tcp", until lift is
 // called. That includes those of open connections. It works within [Isolated] only.
-func Block(t *testing.T, verdict Verdict, addr string, networks ...string) (lift func()) {
+func Block(t testing.TB, verdict Verdict, addr string, networks ...string) (lift func()) {
 	t.Helper()
 	if os.Getenv(isolatedVariable) == "" {
 		t.Fatal("outside rig.Isolated, this would change the machine's own firewall")

@@ -1,9 +1,6 @@
 package bench
 
 import (
-	"fmt"
-	"net"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -24,11 +21,11 @@ var faults = []fault{
 	{"REFUSED", 2, answerWith(dns.RcodeRefused)},
 	{"SERVFAIL", 2, answerWith(dns.RcodeServerFailure)},
 	{"silence", 2, answerNothing},
-	{"drop", 2, firewall("tcp dport PORT drop; udp dport PORT drop")},
-	{"reset", 2, firewall("tcp dport PORT reject with tcp reset; udp dport PORT reject")},
+	{"drop", 2, firewall(rig.Drop, "tcp", "udp")},
+	{"reset", 2, firewall(rig.Reject, "tcp", "udp")},
 	{"garbage", 2, answerWithGarbage},
-	{"UDP blocked", 1, firewall("udp dport PORT drop")},
-	{"TCP blocked", 1, firewall("tcp dport PORT drop")},
+	{"UDP blocked", 1, firewall(rig.Drop, "udp")},
+	{"TCP blocked", 1, firewall(rig.Drop, "tcp")},
 }
 
 func answerWith(rcode int) func(*testing.B, *rig.Upstream) {
@@ -51,15 +48,8 @@ func answerWithGarbage(_ *testing.B, u *rig.Upstream) {
 	}))
 }
 
-// firewall applies nftables rules, on input so that the sender gets no error
-// from a drop. It must run within [rig.IsolatedBenchmark].
-func firewall(rules string) func(*testing.B, *rig.Upstream) {
-	return func(b *testing.B, u *rig.Upstream) {
-		_, port, _ := net.SplitHostPort(u.Addr)
-		rig.Output(b, "nft", fmt.Sprintf("table inet fault { chain input { type filter hook input priority 0; %s; }; }",
-			strings.ReplaceAll(rules, "PORT", port)))
-		b.Cleanup(func() { rig.Output(b, "nft", "delete table inet fault") })
-	}
+func firewall(verdict rig.Verdict, networks ...string) func(*testing.B, *rig.Upstream) {
+	return func(b *testing.B, u *rig.Upstream) { b.Cleanup(rig.Block(b, verdict, u.Addr, networks...)) }
 }
 
 // relays stand in front of one Consul, as agents that can be made to misbehave.
