@@ -101,8 +101,10 @@ func (r *Resolver) fetchEntry(f *flight) (e *cache.Entry) {
 	if err != nil {
 		return servfail(dataError(err.Error()))
 	}
+	e = cache.NewEntry(answer)
 	// The time runs from the start of the fetch, since the data may be that old.
-	return &cache.Entry{Answer: answer, Stamps: res.stamps, Expires: f.started + keep, Stale: res.stale, Leased: res.leased}
+	e.Stamps, e.Expires, e.Stale, e.Leased = res.stamps, f.started+keep, res.stale, res.leased
+	return e
 }
 
 // settleTTLs puts the records' TTLs in order, and returns the answer's own.

@@ -16,7 +16,8 @@ const shardBits = 6
 //
 // An LRU's Get takes an exclusive lock, and real traffic asks for a few names
 // most of the time, so sharding alone would leave readers queueing on those.
-// A hit therefore only reads the index and, once, marks the entry as used.
+// A hit therefore only reads the index and, once, marks the entry as used. The
+// few that the index has no room for, or has not met since it grew, take a lock.
 // Eviction turns that mark into a move to the front.
 type Cache struct {
 	index  atomic.Pointer[index]

@@ -3,6 +3,7 @@ package cache
 import (
 	"fmt"
 	"hash/maphash"
+	"strings"
 	"sync"
 	"testing"
 	"unsafe"
@@ -41,8 +42,42 @@ func TestBytesStayWithinTheLimit(t *testing.T) {
 		t.Errorf("%d entries and %d bytes are left in an empty cache", entries, bytes)
 	}
 	for i, buckets := 0, c.index.Load().buckets; i < len(buckets); i++ {
-		if buckets[i][0].Load() != nil || buckets[i][1].Load() != nil {
-			t.Fatal("the index keeps an evicted entry alive")
+		for way := range ways {
+			if buckets[i].entries[way].Load() != nil {
+				t.Fatal("the index keeps an evicted entry alive")
+			}
+		}
+	}
+}
+
+func TestNearlyAllNamesInUseAreFoundWithoutALock(t *testing.T) {
+	for _, names := range []int{100, 1000, 1535, 20000} { // 1,535 is the most for its size of index
+		c := New(64 << 20)
+		keys := make([]Key, names)
+		for i := range keys {
+			keys[i] = put(c, i)
+		}
+		for i := range keys {
+			c.Get(&keys[i])
+		}
+		found := 0
+		for i := range keys {
+			if c.index.Load().get(&keys[i]) != nil {
+				found++
+			}
+		}
+		if found < names*95/100 {
+			t.Errorf("the index holds %d of %d names", found, names)
+		}
+	}
+}
+
+func TestAnswersOfEverySizeAreKeptWhole(t *testing.T) {
+	var blank wire.Answer
+	for size := range 256 {
+		name := strings.Repeat("abcdefg", 40)[:size]
+		if got := NewEntry(blank.Named([]byte(name))).Name(); got != name {
+			t.Errorf("%d bytes came back as %q", size, got)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"sync/atomic"
 )
 
@@ -9,47 +10,63 @@ import (
 // that are in the shards. Each bucket belongs to one shard, and is written under
 // that shard's lock.
 type index struct {
-	// Two to a bucket, so that two busy names that collide do not keep
-	// displacing each other.
-	buckets [][2]atomic.Pointer[Entry]
+	buckets []bucket
 	shift   int
+}
+
+const ways = 7
+
+// bucket fills one line of the CPU's cache. Most of a look-up's time goes on
+// waiting for memory, and the tags spare it the entries of other names.
+type bucket struct {
+	// A byte for each entry, from its hash. They are hints: a reader may see
+	// one that is out of step, and confirms the key anyway.
+	tags    atomic.Uint64
+	entries [ways]atomic.Pointer[Entry]
 }
 
 // indexBits sizes an index to its entries, so that a small one stays in the
 // CPU's cache, and to at most a thirty-second of the cache's limit.
 func indexBits(entries, limit int64) int {
-	return max(min(bits.Len64(uint64(2*entries)), bits.Len64(uint64(limit/1024))), shardBits)
+	return max(min(bits.Len64(uint64(entries/3)), bits.Len64(uint64(limit/4096))), shardBits)
 }
 
 func newIndex(bits int) *index {
-	return &index{buckets: make([][2]atomic.Pointer[Entry], 1<<bits), shift: 64 - bits}
+	return &index{buckets: make([]bucket, 1<<bits), shift: 64 - bits}
 }
 
 func (x *index) get(key *Key) *Entry {
-	bucket := &x.buckets[key.Hash>>x.shift]
-	// Each name has a side that it prefers, and is usually there.
-	for _, side := range [2]uint64{key.Hash & 1, ^key.Hash & 1} {
-		if e := bucket[side].Load(); e != nil && e.matches(key) {
+	const each = 0x01010101010101 // one for each way
+	b := &x.buckets[key.Hash>>x.shift]
+	differ := b.tags.Load() ^ uint64(uint8(key.Hash))*each
+	for equal := (differ - each) &^ differ & (0x80 * each); equal != 0; equal &= equal - 1 {
+		if e := b.entries[bits.TrailingZeros64(equal)/8].Load(); e != nil && e.matches(key) {
 			return e
 		}
 	}
 	return nil
 }
 
+// put takes a free way, or else any: the names that are asked for come back.
 func (x *index) put(hash uint64, e *Entry) {
-	bucket := &x.buckets[hash>>x.shift]
-	own, other := &bucket[hash&1], &bucket[^hash&1]
-	switch {
-	case own.Load() == e || other.Load() == e:
-	case own.Load() == nil:
-		own.Store(e)
-	default:
-		other.Store(own.Swap(e))
+	b := &x.buckets[hash>>x.shift]
+	way := rand.IntN(ways)
+	for i := range b.entries {
+		if held := b.entries[i].Load(); held == e {
+			return
+		} else if held == nil {
+			way = i
+		}
 	}
+	b.entries[way].Store(e)
+	b.tags.Store(b.tags.Load()&^(0xFF<<(8*way)) | uint64(uint8(hash))<<(8*way))
 }
 
 func (x *index) remove(hash uint64, e *Entry) {
-	bucket := &x.buckets[hash>>x.shift]
-	bucket[0].CompareAndSwap(e, nil)
-	bucket[1].CompareAndSwap(e, nil)
+	b := &x.buckets[hash>>x.shift]
+	for i := range b.entries {
+		if b.entries[i].Load() == e {
+			b.entries[i].Store(nil)
+		}
+	}
 }
