@@ -36,12 +36,16 @@ type Question struct {
 	Mark uint64 // sent as report.MarkOption unless 0
 }
 
-// frame writes the query, with a TCP length prefix and a random ID (RFC 5452).
-// A dns.Msg would take five allocations to say the same.
-func (q *Question) frame() ([]byte, error) {
-	const header, fixed = 2 + 12, 4 + 11 + 12
-	b := make([]byte, header+len(q.Name)+1, header+len(q.Name)+1+fixed)
-	end, err := dns.PackDomainName(q.Name, b, header, nil, false)
+// A query's parts, around its question.
+const prefixLen, optLen, markLen = 2 + headerLen, 11, 12
+
+// frame writes the query, with a TCP length prefix and a random ID (RFC 5452),
+// into room if that is large enough. Room holds only zeros. A dns.Msg would take
+// five allocations to say the same.
+func (q *Question) frame(room []byte) ([]byte, error) {
+	nameEnd := prefixLen + len(q.Name) + 1
+	b := slices.Grow(room[:0], nameEnd+4+optLen+markLen)[:nameEnd]
+	end, err := dns.PackDomainName(q.Name, b, prefixLen, nil, false)
 	if err != nil {
 		return nil, err
 	}
@@ -50,11 +54,20 @@ func (q *Question) frame() ([]byte, error) {
 	b = binary.BigEndian.AppendUint32(b[:end], uint32(q.Type)<<16|dns.ClassINET)
 	b = append(b, 0, 0, byte(dns.TypeOPT), udpSize>>8, udpSize&0xFF, 0, 0, 0, 0, 0, 0)
 	if q.Mark != 0 {
-		b[len(b)-1] = 12
+		b[len(b)-1] = markLen
 		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, report.MarkOption<<16|8), q.Mark)
 	}
 	binary.BigEndian.PutUint16(b, uint16(len(b)-2))
 	return b, nil
+}
+
+// within returns the question's part of what frame wrote.
+func (q *Question) within(framed []byte) []byte {
+	end := len(framed) - optLen
+	if q.Mark != 0 {
+		end -= markLen
+	}
+	return framed[prefixLen:end]
 }
 
 // attempt is one send over one path.
@@ -75,11 +88,15 @@ type attempt struct {
 	deadline time.Time
 	conn     net.Conn
 	stopDial context.CancelFunc
+
+	// Room for framed, and for the hedge's list while it has no other attempt.
+	room  [96]byte
+	alone [1]*attempt
 }
 
 func newAttempt(path *path, q Question, fresh bool, deadline time.Time) *attempt {
 	a := &attempt{path: path, question: q, fresh: fresh, deadline: deadline}
-	a.framed, a.err = q.frame()
+	a.framed, a.err = q.frame(a.room[:])
 	return a
 }
 
@@ -163,12 +180,10 @@ func isReferral(m *dns.Msg) bool {
 // accept takes packet as the attempt's reply if it answers the query.
 func (a *attempt) accept(packet []byte) error {
 	q, query := a.question, a.framed[2:]
-	const headerLen = 12
 	if len(packet) < headerLen || packet[0] != query[0] || packet[1] != query[1] {
 		return errMismatch
 	}
-	m := new(dns.Msg)
-	err := m.Unpack(packet)
+	m, err := unpack(packet, q.within(a.framed), q)
 	// miekg/dns forgives a message that ends between two records.
 	if err != nil || len(m.Answer) != int(binary.BigEndian.Uint16(packet[6:])) {
 		if !m.Truncated || a.path.tcp {

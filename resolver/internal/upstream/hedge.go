@@ -66,7 +66,7 @@ type hedge struct {
 func (h *hedge) run() (Reply, error) {
 	h.err, h.checkAt = errSilent, h.started.Add(hangAfter)
 	defer h.release()
-	first := h.prepare()
+	first := h.prepare(h.started)
 	if first.err != nil || !h.pool.begin(first, h.wakeAt()) {
 		h.start(first)
 	} else if h.pool.run(first); h.settle(first) {
@@ -149,7 +149,7 @@ func (h *hedge) next() int {
 
 // launch starts the next attempt, if there is one to start.
 func (h *hedge) launch() bool {
-	a := h.prepare()
+	a := h.prepare(time.Now())
 	if a != nil {
 		h.start(a)
 	}
@@ -174,13 +174,13 @@ func (p *Pool) run(a *attempt) {
 }
 
 // prepare makes the next attempt, or returns nil.
-func (h *hedge) prepare() *attempt {
+func (h *hedge) prepare(now time.Time) *attempt {
 	h.nextAt = time.Time{}
 	i := h.next()
 	if i < 0 {
 		return nil
 	}
-	p, now := h.pool, time.Now()
+	p := h.pool
 	if last := len(h.open) - 1; last >= 1 && p.busy.Load() >= spareSockets {
 		h.open[last].endBy(now)
 		h.open = h.open[:last]
@@ -188,6 +188,9 @@ func (h *hedge) prepare() *attempt {
 	a := newAttempt(h.paths[i], h.question, h.sends[i] > 0, h.deadline)
 	h.sends[i]++
 	h.total++
+	if h.open == nil {
+		h.open = a.alone[:0]
+	}
 	h.open = append(h.open, a)
 	if next := h.next(); next >= 0 {
 		// Three round trips cover a handshake and a query. Asking the same

@@ -11,11 +11,15 @@ import (
 const rttBand = 2 * time.Millisecond
 
 // order lists the paths in the order in which to try them. Paths that are down
-// come last instead of not at all, since the probe's news may be old.
+// come last instead of not at all, since the probe's news may be old. The list
+// must not be changed.
 func (p *Pool) order(servers []*server) []*path {
 	type ranked struct {
 		path        *path
 		class, rank int
+	}
+	if len(servers) == 1 && !servers[0].paths[0].down.Load() {
+		return servers[0].paths
 	}
 	if slices.ContainsFunc(servers, isDenied) && anyPasses(servers) {
 		// A copy, since a probe may change its mind while we look.

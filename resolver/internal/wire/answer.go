@@ -125,26 +125,38 @@ var packers = sync.Pool{New: func() any { return new(packer) }}
 type packer struct {
 	data    []byte
 	anchors []anchor
-	timed   bool
-	err     error
+	// The last record's owner, and where it stands in data.
+	owner             string
+	ownerAt, ownerEnd int
+	timed             bool
+	err               error
 }
 
 // add appends one record and returns its size.
 func (p *packer) add(rr dns.RR) int {
-	start := len(p.data)
-	room := dns.Len(rr) + 1 // miekg/dns wants a spare byte after empty strings
+	h, start := rr.Header(), len(p.data)
+	owner := h.Name
+	repeated := owner == p.owner
+	if repeated { // as in most records; miekg/dns packs an empty name as nothing
+		p.data, h.Name = append(p.data, p.data[p.ownerAt:p.ownerEnd]...), ""
+	}
+	at, room := len(p.data), dns.Len(rr)+1 // miekg/dns wants a spare byte after empty strings
 	p.data = slices.Grow(p.data, room)
-	end, err := dns.PackRR(rr, p.data[:start+room], start, nil, false)
-	if err != nil {
-		p.err = fmt.Errorf("packing a record of type %s: %w", dns.Type(rr.Header().Rrtype), err)
+	end, err := dns.PackRR(rr, p.data[:at+room], at, nil, false)
+	if h.Name = owner; err != nil {
+		p.err = fmt.Errorf("packing a record of type %s: %w", dns.Type(h.Rrtype), err)
 		return 0
 	}
-	p.timed = p.timed || rr.Header().Ttl > 0
-	record := p.data[start:end]
-	ownerLen := skipName(record, 0, 0)
-	if keep, target := p.pointer(record[:ownerLen]); target > 0 {
-		record[keep], record[keep+1] = 0xC0|byte(target>>8), byte(target)
-		end = start + keep + 2 + copy(record[keep+2:], record[ownerLen:])
+	p.timed = p.timed || h.Ttl > 0
+	if !repeated {
+		record := p.data[start:end]
+		ownerLen := skipName(record, 0, 0)
+		p.owner, p.ownerAt, p.ownerEnd = owner, start, start+ownerLen
+		if keep, target := p.pointer(record[:ownerLen]); target > 0 {
+			record[keep], record[keep+1] = 0xC0|byte(target>>8), byte(target)
+			p.ownerEnd = start + keep + 2
+			end = p.ownerEnd + copy(record[keep+2:], record[ownerLen:])
+		}
 	}
 	p.data = p.data[:end]
 	return end - start
