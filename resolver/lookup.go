@@ -40,6 +40,10 @@ type flight struct {
 	stale   *cache.Entry
 	overdue *time.Timer
 	late    bool // the timer has fired
+
+	// Room for the usual name and the usual one waiter.
+	name  [64]byte
+	first [1]func(served)
 }
 
 // lookup returns what can be served at once, and whether that is a hit. If
@@ -128,7 +132,8 @@ func (r *Resolver) miss(key *cache.Key, m *missed, wait func() func(served)) (an
 // flights.mu.
 func (r *Resolver) launch(key *cache.Key, m *missed) *flight {
 	f := &flight{table: m.table, route: m.route, trace: m.trace, started: m.now, slots: 1}
-	f.key = cache.Key{Name: slices.Clone(key.Name), Hash: key.Hash, Route: key.Route, Type: key.Type}
+	f.waiters = f.first[:0]
+	f.key = cache.Key{Name: append(f.name[:0], key.Name...), Hash: key.Hash, Route: key.Route, Type: key.Type}
 	r.flights.byHash[key.Hash] = f
 	r.dispatch(f)
 	return f

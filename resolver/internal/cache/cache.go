@@ -68,7 +68,7 @@ func (c *Cache) find(key *Key) *Entry {
 	if !ok || !e.matches(key) {
 		return nil
 	}
-	c.index.Load().put(key.Hash, e)
+	c.index.Load().put(key.Hash, e, e)
 	return e
 }
 
@@ -76,14 +76,23 @@ func (c *Cache) find(key *Key) *Entry {
 func (c *Cache) Put(hash uint64, e *Entry) {
 	s := &c.shards[shardOf(hash)]
 	s.mu.Lock()
-	if old, ok := s.lru.Peek(hash); ok {
-		e.used.Store(old.used.Load())
-		c.remove(s, hash, old)
-	}
-	if e.cost() <= c.limit.Load() {
+	old, replaces := s.lru.Peek(hash)
+	switch cost := e.cost(); {
+	case cost > c.limit.Load():
+		if replaces {
+			c.remove(s, hash, old)
+		}
+	case replaces: // as most fetches do, with a TTL of 0
+		if old.used.Load() {
+			e.used.Store(true)
+		}
 		s.lru.Add(hash, e)
-		c.index.Load().put(hash, e)
-		c.bytes.Add(e.cost())
+		c.index.Load().put(hash, e, old)
+		c.bytes.Add(cost - old.cost())
+	default:
+		s.lru.Add(hash, e)
+		c.index.Load().put(hash, e, e)
+		c.bytes.Add(cost)
 		c.entries.Add(1)
 	}
 	s.mu.Unlock()

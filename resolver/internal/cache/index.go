@@ -47,16 +47,21 @@ func (x *index) get(key *Key) *Entry {
 	return nil
 }
 
-// put takes a free way, or else any: the names that are asked for come back.
-func (x *index) put(hash uint64, e *Entry) {
+// put takes the way that holds old, or a free one, or else any: the names that
+// are asked for come back.
+func (x *index) put(hash uint64, e, old *Entry) {
 	b := &x.buckets[hash>>x.shift]
-	way := rand.IntN(ways)
+	way := -1
 	for i := range b.entries {
-		if held := b.entries[i].Load(); held == e {
+		if held := b.entries[i].Load(); held == old {
+			b.entries[i].Store(e)
 			return
 		} else if held == nil {
 			way = i
 		}
+	}
+	if way < 0 {
+		way = rand.IntN(ways)
 	}
 	b.entries[way].Store(e)
 	b.tags.Store(b.tags.Load()&^(0xFF<<(8*way)) | uint64(uint8(hash))<<(8*way))
