@@ -2,6 +2,7 @@ package listen
 
 import (
 	"net/netip"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -61,7 +62,8 @@ func newBatch(wildcard bool) *batch {
 }
 
 // receive reads what is waiting. The socket does not block, so the call need
-// not tell the scheduler.
+// not tell the scheduler. x/sys's RawSyscall6 would add two frames, and a return
+// is slow just after a system call.
 func (b *batch) receive(fd uintptr) int {
 	for i := range b.received {
 		b.in[i].Namelen = unix.SizeofSockaddrInet6
@@ -71,7 +73,7 @@ func (b *batch) receive(fd uintptr) int {
 	}
 	b.received = 0
 	for {
-		n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.in[0])), batchSize, unix.MSG_DONTWAIT, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.in[0])), batchSize, unix.MSG_DONTWAIT, 0, 0)
 		if errno == 0 {
 			b.received = int(n)
 		}
@@ -108,7 +110,7 @@ func (b *batch) send(fd uintptr) {
 		start = end
 	}
 	for sent := 0; sent < b.replies; {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&b.out[sent])), uintptr(b.replies-sent), unix.MSG_DONTWAIT, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&b.out[sent])), uintptr(b.replies-sent), unix.MSG_DONTWAIT, 0, 0)
 		if errno == 0 {
 			sent += int(n)
 		} else if errno != unix.EINTR {
@@ -122,7 +124,7 @@ func sendOne(fd uintptr, to *peer, reply []byte) {
 	vec := unix.Iovec{Base: unsafe.SliceData(reply)}
 	vec.SetLen(len(reply))
 	to.address(&header, &vec)
-	_, _, _ = unix.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
+	_, _, _ = syscall.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
 }
 
 func (p *peer) ip() netip.Addr {

@@ -5,7 +5,6 @@ import (
 	"net"
 	"runtime"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,8 +13,8 @@ import (
 
 // batchSocket is one of several sockets on a port, each with its own reader.
 type batchSocket struct {
-	conn     *net.UDPConn
-	raw      syscall.RawConn
+	fd       uintptr // not in Go's poller
+	bell     *bell
 	wildcard bool
 }
 
@@ -30,27 +29,43 @@ func bindUDP(addr string) ([]udpSocket, error) {
 	wildcard := probe.LocalAddr().(*net.UDPAddr).IP.IsUnspecified()
 	probe.Close()
 
-	config := net.ListenConfig{Control: func(network, _ string, raw syscall.RawConn) error {
-		var optionErr error
-		if err := raw.Control(func(fd uintptr) { optionErr = setOptions(int(fd), network == "udp4", wildcard) }); err != nil {
-			return err
-		}
-		return optionErr
-	}}
 	var sockets []udpSocket
 	for range runtime.GOMAXPROCS(0) {
-		conn, err := config.ListenPacket(context.Background(), ports.Network("udp", addr), addr)
+		socket, err := bindShared(addr, wildcard)
 		if err != nil {
 			for _, socket := range sockets {
 				socket.close()
 			}
 			return nil, err
 		}
-		socket := &batchSocket{conn: conn.(*net.UDPConn), wildcard: wildcard}
-		socket.raw, _ = socket.conn.SyscallConn() // fails only for a nil connection
 		sockets = append(sockets, socket)
 	}
 	return sockets, nil
+}
+
+// bindShared has net open the socket, and keeps a copy of its descriptor.
+func bindShared(addr string, wildcard bool) (*batchSocket, error) {
+	fd := -1
+	config := net.ListenConfig{Control: func(network, _ string, raw syscall.RawConn) error {
+		var err error
+		_ = raw.Control(func(original uintptr) { // fails only once closed
+			if err = setOptions(int(original), network == "udp4", wildcard); err == nil {
+				fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0)
+			}
+		})
+		return err
+	}}
+	socket := &batchSocket{wildcard: wildcard}
+	conn, err := config.ListenPacket(context.Background(), ports.Network("udp", addr), addr)
+	if err == nil {
+		conn.Close()
+		socket.bell, err = newBell(fd)
+	}
+	if socket.fd = uintptr(fd); err != nil {
+		_ = unix.Close(fd) // there may be none
+		return nil, err
+	}
+	return socket, nil
 }
 
 func setOptions(fd int, v4, wildcard bool) error {
@@ -67,8 +82,12 @@ func setOptions(fd int, v4, wildcard bool) error {
 	return unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1)
 }
 
-func (b *batchSocket) interrupt() { _ = b.conn.SetReadDeadline(time.Now()) }
-func (b *batchSocket) close()     { b.conn.Close() }
+func (b *batchSocket) interrupt() { b.bell.interrupt() }
+
+func (b *batchSocket) close() {
+	b.bell.close()
+	_ = unix.Close(int(b.fd)) // a datagram socket has nothing to flush
+}
 
 func (b *batchSocket) serve(s *Server) {
 	work := newBatch(b.wildcard)
@@ -76,23 +95,16 @@ func (b *batchSocket) serve(s *Server) {
 		s.pending.Add(1)
 		to := work.peers[work.current]
 		return func(reply []byte) {
-			_ = b.raw.Control(func(fd uintptr) { sendOne(fd, &to, reply) }) // open until pending is done
+			sendOne(b.fd, &to, reply) // open until pending is done
 			s.pending.Done()
 		}
 	})
-	// Returning false parks the goroutine until the socket is readable again.
-	read := func(fd uintptr) bool {
-		for !s.stopped() {
-			n := work.receive(fd)
-			if n == 0 {
-				return false
-			}
+	b.bell.drive(func() int {
+		n := work.receive(b.fd)
+		if n > 0 {
 			work.answer(n, answer, s.options.Load())
-			work.send(fd)
+			work.send(b.fd)
 		}
-		return true
-	}
-	for !s.stopped() {
-		_ = b.raw.Read(read) // ends only for interrupt
-	}
+		return n
+	}, s.stopped)
 }
