@@ -47,12 +47,15 @@ type client struct {
 	partial []byte
 }
 
-// driver uses raw sockets and one thread, so as to be cheaper than any server.
+// driver uses one thread, and one call for all of a socket's replies and one for
+// its queries, so as to be cheaper than any server. A server that outran it would
+// spend the difference on smaller batches, and look no faster than the rest.
 type driver struct {
 	shape
 	*queries
 	b                   *testing.B
-	out                 []byte
+	out                 []byte // framed queries
+	datagrams           datagrams
 	toSend              int
 	inFlight, good, bad int
 }
@@ -112,7 +115,7 @@ func (d *driver) connect(addr netip.AddrPort) int {
 	return fd
 }
 
-// queue fills a slot. A datagram leaves at once; a stream's queries, together.
+// queue fills a slot.
 func (d *driver) queue(c *client, slot int) {
 	if c.slots[slot] = nil; d.toSend == 0 {
 		return
@@ -123,29 +126,30 @@ func (d *driver) queue(c *client, slot int) {
 	at := len(d.out)
 	d.out = append(d.out, framed...)
 	binary.BigEndian.PutUint16(d.out[at+2:], uint16(slot))
-	if !d.tcp {
-		_, err := unix.Write(c.fd, d.out[2:])
-		d.must(err)
-		d.out = d.out[:0]
-	}
 }
 
 func (d *driver) flush(c *client) {
-	if len(d.out) > 0 {
+	if len(d.out) == 0 {
+		return
+	}
+	if d.tcp {
 		_, err := unix.Write(c.fd, d.out)
 		d.must(err)
-		d.out = d.out[:0]
+	} else {
+		d.must(d.datagrams.send(c.fd, d.out))
 	}
+	d.out = d.out[:0]
 }
 
 func (d *driver) receive(c *client, in []byte) {
+	if !d.tcp {
+		d.must(d.datagrams.receive(c.fd, in, d.atATime, func(reply []byte) { d.check(c, reply) }))
+		d.flush(c)
+		return
+	}
 	n, err := unix.Read(c.fd, in)
 	if d.must(err); n == 0 {
 		d.b.Fatal("the server closed a connection")
-	}
-	if !d.tcp {
-		d.check(c, in[:n])
-		return
 	}
 	stream := append(c.partial, in[:n]...)
 	c.partial = stream[:0]
