@@ -163,10 +163,7 @@ func (g *Gateway) ready() bool {
 }
 
 func (g *Gateway) open(stream bool, later listen.Later) listen.Answer {
-	if stream {
-		return g.resolver.NewSession(resolver.TCP, later).Answer
-	}
-	return g.resolver.NewSession(resolver.UDP, later).Answer
+	return g.resolver.NewSession(stream, later).Answer
 }
 
 // Status describes the gateway. Its addresses are the ones bound, with any

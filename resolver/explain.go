@@ -24,7 +24,7 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 	if err != nil {
 		return report.Explanation{}, err
 	}
-	s, began := r.NewSession(TCP, nil), time.Now()
+	s, began := r.newSession(overTCP, nil), time.Now()
 	s.trace = report.NewTrace()
 	packet, _, err := s.answerAndWait(ctx, query, client)
 	took := time.Since(began)

@@ -63,14 +63,14 @@ func startEast(t testing.TB) *Resolver {
 }
 
 // send returns the channel on which the reply will come, or nil for silence.
-func send(r *Resolver, transport Transport, packet []byte, client netip.Addr) <-chan []byte {
+func send(r *Resolver, transport transport, packet []byte, client netip.Addr) <-chan []byte {
 	replies := make(chan []byte, 1)
 	deferred := false
-	session := r.NewSession(transport, func() func([]byte) {
+	session := r.newSession(transport, func() func([]byte) {
 		deferred = true
 		return func(reply []byte) { replies <- slices.Clone(reply) }
 	})
-	if reply := session.Answer(nil, packet, client); len(reply) > 0 {
+	if reply := session.Answer(nil, packet, client, false); len(reply) > 0 {
 		replies <- reply
 	} else if !deferred {
 		return nil
@@ -106,7 +106,7 @@ func receive(t fataler, replies <-chan []byte) *dns.Msg {
 }
 
 func begin(t fataler, r *Resolver, name string, qtype uint16) <-chan []byte {
-	return send(r, TCP, pack(t, rig.EDNS.Query(name, qtype)), loopback)
+	return send(r, overTCP, pack(t, rig.EDNS.Query(name, qtype)), loopback)
 }
 
 func ask(t fataler, r *Resolver, name string, qtype uint16) *dns.Msg {

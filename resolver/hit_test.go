@@ -27,14 +27,14 @@ func BenchmarkParallelHits(b *testing.B) {
 		packets := make([][]byte, names)
 		for i := range packets {
 			packets[i] = pack(b, rig.EDNS.Query(fmt.Sprintf("svc-%06d.service.east.test.", i), dns.TypeA))
-			receive(b, send(r, UDP, packets[i], loopback))
+			receive(b, send(r, overUDP, packets[i], loopback))
 		}
 		b.Run(fmt.Sprint(names, " names"), func(b *testing.B) {
 			b.ReportAllocs()
 			b.RunParallel(func(pb *testing.PB) {
-				session, out := r.NewSession(UDP, nil), make([]byte, 0, 4096)
+				session, out := r.newSession(overUDP, nil), make([]byte, 0, 4096)
 				for i := 0; pb.Next(); i = (i + 1) % names {
-					if len(session.Answer(out, packets[i], loopback)) == 0 {
+					if len(session.Answer(out, packets[i], loopback, false)) == 0 {
 						b.Error("a hit got no reply")
 					}
 				}

@@ -201,3 +201,21 @@ func TestAQueryAfterAChangeIsNotGivenAnOlderFetch(t *testing.T) {
 		expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.2")
 	})
 }
+
+func TestABatchIsJudgedByWhenItArrived(t *testing.T) {
+	virtually(t, nil, func(t *testing.T, r *Resolver, _ *scripted) {
+		time.Sleep(time.Minute)
+		session := r.NewSession(false, func() func([]byte) { return func([]byte) {} })
+		packet := pack(t, new(dns.Msg).SetQuestion(web, dns.TypeA))
+		ask(t, r, web, dns.TypeA)
+		session.Answer(nil, packet, loopback, false)
+		time.Sleep(time.Second)
+		if session.Answer(nil, packet, loopback, true) == nil {
+			t.Error("a query that arrived in time missed")
+		}
+		session.Answer(nil, nil, loopback, false) // gets no reply, and still dates its batch
+		if session.Answer(nil, packet, loopback, true) != nil {
+			t.Error("the next batch got an expired answer")
+		}
+	})
+}

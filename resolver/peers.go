@@ -13,7 +13,7 @@ import (
 // answer. Only a local cluster's zone that announced accepts is served, so a
 // query never takes a second hop.
 func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(zone string) bool) (remote.Answer, error) {
-	s := r.NewSession(peer, nil)
+	s := r.newSession(peer, nil)
 	s.announced = announced
 	message, sent, err := s.answerAndWait(ctx, query, netip.Addr{})
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Session) answerAndWait(ctx context.Context, query []byte, client netip.
 		late = make(chan []byte, 1)
 		return func(reply []byte) { late <- slices.Clone(reply) }
 	}
-	if reply := s.Answer(nil, query, client); len(reply) > 0 {
+	if reply := s.Answer(nil, query, client, false); len(reply) > 0 {
 		return reply, *s.sent, nil
 	}
 	if late == nil {

@@ -58,7 +58,7 @@ func TestAColdReplyEqualsAWarmOne(t *testing.T) {
 		cfg.Clusters[0].Name += "x" // another cluster, with nothing cached
 		r.Apply(cfg)
 		hits := r.Status().Queries.Hits
-		cold, warm := receive(t, send(r, TCP, pack(t, q), loopback)), receive(t, send(r, TCP, pack(t, q), loopback))
+		cold, warm := receive(t, send(r, overTCP, pack(t, q), loopback)), receive(t, send(r, overTCP, pack(t, q), loopback))
 		if cold.Rcode != dns.RcodeServerFailure && r.Status().Queries.Hits != hits+1 {
 			t.Errorf("%v was not one miss and one hit", q.Question)
 		}

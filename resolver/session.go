@@ -13,13 +13,12 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
-// Transport is how a query arrived. It decides only how large a reply may be.
-type Transport uint8
+// transport is how a query arrived.
+type transport uint8
 
-// The transports.
 const (
-	UDP Transport = iota
-	TCP
+	overUDP transport = iota
+	overTCP
 	peer
 	transports
 )
@@ -43,7 +42,7 @@ type asker struct {
 	asked        time.Duration
 	allowed, hit bool
 	waited       bool
-	transport    Transport
+	transport    transport
 	stripe       int
 	query        wire.Query
 }
@@ -54,18 +53,29 @@ type served struct {
 	stale bool
 }
 
-// NewSession returns a session. When an answer has to be fetched, the session
-// calls later, from within [Session.Answer]. The function that later returns
-// is called once, from another goroutine and within 1.8 s, with a reply that
-// is valid until it returns. Neither may block.
-func (r *Resolver) NewSession(transport Transport, later func() func(reply []byte)) *Session {
-	return &Session{asker: asker{r: r, transport: transport, stripe: r.stats.nextStripe()}, later: later}
+// NewSession returns a session for a stream, such as a TCP connection, or for
+// datagrams, whose replies must be smaller. When an answer has to be fetched,
+// the session calls later, from within [Session.Answer]. The function that later
+// returns is called once, from another goroutine and within 1.8 s, with a reply
+// that is valid until it returns. Neither may block.
+func (r *Resolver) NewSession(stream bool, later func() func(reply []byte)) *Session {
+	if stream {
+		return r.newSession(overTCP, later)
+	}
+	return r.newSession(overUDP, later)
+}
+
+func (r *Resolver) newSession(t transport, later func() func(reply []byte)) *Session {
+	return &Session{asker: asker{r: r, transport: t, stripe: r.stats.nextStripe()}, later: later}
 }
 
 // Answer appends the reply to packet to dst. It appends nothing if the packet
 // deserves no reply or the reply will come later. It never blocks, keeps no
 // reference to packet, and does not allocate for a cached answer.
-func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
+//
+// With sameBatch, the packet counts as having arrived with the one before it,
+// which saves reading the clock.
+func (s *Session) Answer(dst, packet []byte, client netip.Addr, sameBatch bool) (out []byte) {
 	defer func() {
 		if v := recover(); v != nil {
 			out = s.panicked(dst, v)
@@ -73,6 +83,9 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 	}()
 	if t := s.r.table.Load(); t != s.table || client != s.client { // most queries come from a few resolvers
 		s.table, s.client, s.allowed = t, client, t.allows(client)
+	}
+	if !sameBatch {
+		s.asked = s.r.now()
 	}
 	s.route, s.hit = nil, false
 	verdict := s.query.Parse(packet)
@@ -90,17 +103,15 @@ func (s *Session) Answer(dst, packet []byte, client netip.Addr) (out []byte) {
 	if s.route == nil {
 		return s.render(dst, served{entry: s.table.unserved}, 0)
 	}
-	now := s.r.now()
-	s.asked = now
 	key := cache.NewKey(s.r.seed, s.route.id, s.query.Type, name)
-	answer, hit := s.r.lookup(s.table, s.route, &key, now, s.trace, s.wait)
+	answer, hit := s.r.lookup(s.table, s.route, &key, s.asked, s.trace, s.wait)
 	if s.hit = hit; !hit {
 		s.r.stats.stripes[s.stripe].misses.Add(1)
 	}
 	if answer.entry == nil {
 		return dst
 	}
-	return s.render(dst, answer, now)
+	return s.render(dst, answer, s.asked)
 }
 
 // waiter is a query whose answer is being fetched.
@@ -143,7 +154,7 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 	e := answer.entry
 	fit := wire.Fit{
 		Limit: a.limit(), Age: e.Age(now), MinTTL: uint32(a.table.MinTTL / time.Second), Turn: rand.Uint32(),
-		Advertise: uint16(a.table.UDPSize), Trim: a.table.Trim && a.transport == UDP,
+		Advertise: uint16(a.table.UDPSize), Trim: a.table.Trim && a.transport == overUDP,
 	}
 	stale := answer.stale || e.Stale
 	if stale {
@@ -169,7 +180,7 @@ func (a *asker) render(dst []byte, answer served, now time.Duration) []byte {
 }
 
 func (a *asker) limit() int {
-	if a.transport == UDP {
+	if a.transport == overUDP {
 		return min(int(a.query.Size), a.table.UDPSize)
 	}
 	return dns.MaxMsgSize

@@ -144,9 +144,9 @@ func TestAPanicCostsOneQuery(t *testing.T) {
 		expect(t, ask(t, r, web, dns.TypeA), dns.RcodeServerFailure)
 
 		s.set(0, gives("0 A 10.0.0.1"))
-		session := r.NewSession(UDP, func() func([]byte) { panic("on the reader") })
+		session := r.newSession(overUDP, func() func([]byte) { panic("on the reader") })
 		var m dns.Msg
-		if err := m.Unpack(session.Answer(nil, pack(t, rig.UDP.Query("a.east.test.", dns.TypeA)), loopback)); err != nil {
+		if err := m.Unpack(session.Answer(nil, pack(t, rig.UDP.Query("a.east.test.", dns.TypeA)), loopback, false)); err != nil {
 			t.Fatal(err)
 		}
 		expect(t, &m, dns.RcodeServerFailure)

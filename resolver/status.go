@@ -103,4 +103,4 @@ func rcodeName(rcode int) string {
 }
 
 // String returns the transport's name in lower case.
-func (t Transport) String() string { return [transports]string{"udp", "tcp", "peer"}[t] }
+func (t transport) String() string { return [transports]string{"udp", "tcp", "peer"}[t] }

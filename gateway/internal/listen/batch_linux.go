@@ -92,7 +92,7 @@ func (b *batch) answer(n int, answer Answer, options *Options) {
 		b.current = i
 		message, client := options.unwrap(b.queries[i][:b.in[i].size], p.ip())
 		start := len(b.text)
-		if b.text = answer(b.text, message, client); len(b.text) > start {
+		if b.text = answer(b.text, message, client, i > 0); len(b.text) > start {
 			p.address(&b.out[b.replies].Msghdr, &b.outVec[b.replies])
 			b.ends[b.replies] = len(b.text)
 			b.replies++

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // "later" until release is closed, and ignores one that begins with "ignore".
 func echo(release <-chan struct{}) Open {
 	return func(_ bool, later Later) Answer {
-		return func(dst, message []byte, client netip.Addr) []byte {
+		return func(dst, message []byte, client netip.Addr, _ bool) []byte {
 			reply := fmt.Appendf(nil, "%s: %s", client.Unmap(), message)
 			switch {
 			case len(message) == 0, bytes.HasPrefix(message, []byte("ignore")):

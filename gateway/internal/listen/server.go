@@ -14,8 +14,9 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-// Answer appends the reply to a message to dst, or nothing.
-type Answer func(dst, message []byte, client netip.Addr) []byte
+// Answer appends the reply to a message to dst, or nothing. With sameBatch, the
+// message was read together with the one before it.
+type Answer func(dst, message []byte, client netip.Addr, sameBatch bool) []byte
 
 // Later is called from within an [Answer] that cannot reply yet. It returns
 // the function to call, once, with the reply, which that must not keep. Neither

@@ -96,7 +96,7 @@ func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client net
 		return out, err
 	}
 	start := len(out)
-	out = answer(append(out, 0, 0), framed[2:], client)
+	out = answer(append(out, 0, 0), framed[2:], client, false)
 	if n := len(out) - start - 2; n > 0 {
 		binary.BigEndian.PutUint16(out[start:], uint16(n))
 	} else {

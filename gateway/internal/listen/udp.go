@@ -64,7 +64,7 @@ func (p portableSocket) serve(s *Server) {
 		}
 		sender, source = from, replySource(control[:controlLen])
 		message, client := s.options.Load().unwrap(in[:n], from.Addr())
-		if out = answer(out[:0], message, client); len(out) > 0 {
+		if out = answer(out[:0], message, client, false); len(out) > 0 {
 			p.send(out, source, sender)
 		}
 	}

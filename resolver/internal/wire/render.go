@@ -56,7 +56,7 @@ func (a *Answer) Render(dst []byte, q *Query, fit *Fit) (out []byte, short bool)
 			dst, additional = appendWholeSets(dst, a.data[a.additionalAt:], room-needed)
 		}
 	}
-	if a.timed || fit.MinTTL > 0 {
+	if a.timed && fit.Age > 0 || fit.MinTTL > 0 {
 		countDown(dst[first:], fit)
 	}
 	if q.EDNS {
