@@ -21,10 +21,14 @@ func (r *Resolver) newCluster(settings Cluster) *cluster {
 	if domain == "" {
 		domain = settings.Zones[0]
 	}
-	return &cluster{Cluster: settings, r: r, load: share{maxWorkers: upstream.MaxExchanges}, pool: upstream.New(upstream.Config{
+	cfg := upstream.Config{
 		Targets: settings.Upstreams, Updates: settings.Discovered, Transport: settings.Transport, Policy: settings.Policy,
 		Consul: settings.Consul, Domain: domain, Log: r.log.With("cluster", settings.Name),
-	})}
+	}
+	if settings.Changes != nil { // a false NXDOMAIN may have got a lease, and no watch will end it
+		cfg.Denied = settings.Changes.EndLeases
+	}
+	return &cluster{Cluster: settings, r: r, load: share{maxWorkers: upstream.MaxExchanges}, pool: upstream.New(cfg)}
 }
 
 func (c *cluster) down() bool                    { return c.pool.Down() }

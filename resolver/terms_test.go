@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
 )
@@ -113,6 +115,26 @@ func (r *recorder) Track(name string) lease.Terms {
 	defer r.mu.Unlock()
 	r.last = name
 	return lease.Terms{Stamp: r.topic.Stamp(), Covered: true}
+}
+
+func (r *recorder) EndLeases() { r.topic.Bump() }
+
+// Until its next probe, an agent that has lost its token looks healthy.
+func TestAnNXDOMAINLosesItsLeaseWhenItsUpstreamTurnsOutToBeDenied(t *testing.T) {
+	agent := rig.StartUpstream(t, rig.Records(t, "consul.service.consul. 0 A 10.0.0.9"))
+	east := consulAt(agent.Addr, "east.test.")
+	east.Changes = new(recorder)
+	cfg := defaults(east)
+	cfg.Hold, cfg.Lease = 0, time.Hour
+	r := start(t, cfg)
+	expect(t, ask(t, r, web, dns.TypeA), dns.RcodeNameError)
+	agent.Handle(rig.Records(t, "web.service.consul. 0 A 10.0.0.1")) // fails the probe, and shows a new fetch
+	rig.Eventually(t, func() error {
+		if ask(t, r, web, dns.TypeA).Rcode == dns.RcodeNameError {
+			return errors.New("the NXDOMAIN is still kept")
+		}
+		return nil
+	})
 }
 
 func TestTheTrackerHearsTheClustersNameAndEachAskOnce(t *testing.T) {

@@ -66,4 +66,6 @@ type Tracker interface {
 	// Track is called before each fetch, with the lower-case name as the
 	// cluster knows it. It does not block.
 	Track(name string) Terms
+	// EndLeases is called when answers fetched lately may have been wrong.
+	EndLeases()
 }

@@ -60,6 +60,8 @@ type API struct {
 	MaxWatches int     `json:"max_watches"`
 	Watches    []Watch `json:"watches"`
 	Changes    uint64  `json:"changes"`
+	// UpstreamsProblem says why dns_service gives no upstream at present.
+	UpstreamsProblem string `json:"upstreams_problem,omitempty"`
 }
 
 // Watch is one blocking query.

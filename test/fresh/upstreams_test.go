@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -36,6 +37,16 @@ func TestTheAPIsAddressAndAZoneAreACompleteConfiguration(t *testing.T) {
 		g.awaitUpstreams(consul.DNS)
 		g.wantFollowing(consul, web)
 	})
+}
+
+func TestAMistypedDNSServiceIsReported(t *testing.T) {
+	t.Parallel()
+	consul := startWeb(t)
+	g := serve(t, leaseOnly, "", consul.HTTP, "dns_service: consul-dsn", "dns_port: "+port(consul.DNS))
+	until(t, "the status and the log name it", func() bool {
+		return strings.Contains(g.api().UpstreamsProblem, "consul-dsn") && strings.Contains(g.Log(), "consul-dsn")
+	})
+	g.await(web, "10.1.0.1")
 }
 
 func TestDNSServiceFollowsAgentsAsTheyComeAndGo(t *testing.T) {

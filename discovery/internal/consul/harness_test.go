@@ -40,6 +40,9 @@ func (s *scripted) RoundTrip(req *http.Request) (*http.Response, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last := path.Base(req.URL.Path)
+	if dc := req.URL.Query().Get("dc"); dc != "" && s.fail(last+"@"+dc) == silence {
+		last += "@" + dc
+	}
 	s.requests[last] = append(s.requests[last], time.Now())
 	if index, _ := strconv.ParseUint(req.URL.Query().Get("index"), 10, 64); index >= s.index {
 		changed := s.changed
@@ -71,7 +74,7 @@ func (s *scripted) RoundTrip(req *http.Request) (*http.Response, error) {
 	case "leader":
 		body = "10.0.0.1:8300"
 	case "datacenters":
-		body = []string{"dc1"}
+		body = []string{"dc1", "dc2", "dc3", "dc4"}
 	}
 	err := json.NewEncoder(reply).Encode(body)
 	return reply.Result(), err

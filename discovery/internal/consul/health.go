@@ -80,15 +80,32 @@ func (w *Watcher) followLeader(ctx context.Context) {
 	}
 }
 
-// followRemoteLeaders does the same for the other datacenters in demand. One
-// that fails is left alone for a while, so that it cannot starve the rest.
+// followRemoteLeaders does the same for the other datacenters in demand, on one
+// connection. Those that have failed back off, and a round tries only one of
+// them: two silences would outlast the window of the rest.
 func (w *Watcher) followRemoteLeaders(ctx context.Context) {
-	failedAt := map[string]time.Time{}
-	for backoff.Sleep(ctx, leaderEvery) {
-		maps.DeleteFunc(failedAt, func(_ string, at time.Time) bool { return time.Since(at) > maxBackoff })
-		for _, datacenter := range w.remotesInDemand() {
-			if _, failed := failedAt[datacenter]; !failed && w.askLeader(ctx, datacenter) != nil {
-				failedAt[datacenter] = time.Now()
+	type failure struct {
+		retry backoff.Backoff
+		until time.Time
+	}
+	failed := map[string]*failure{}
+	for began := time.Now(); backoff.Sleep(ctx, leaderEvery-time.Since(began)); {
+		began = time.Now()
+		remotes, turn := w.remotesInDemand(), ""
+		maps.DeleteFunc(failed, func(datacenter string, _ *failure) bool { return !slices.Contains(remotes, datacenter) })
+		for datacenter, f := range failed {
+			if began.After(f.until) && (turn == "" || f.until.Before(failed[turn].until)) {
+				turn = datacenter
+			}
+		}
+		for _, datacenter := range remotes {
+			f := failed[datacenter]
+			if f != nil && datacenter != turn {
+				continue
+			}
+			if delete(failed, datacenter); w.askLeader(ctx, datacenter) != nil {
+				f = cmp.Or(f, new(failure))
+				f.until, failed[datacenter] = time.Now().Add(f.retry.Next(leaderEvery, maxBackoff)), f
 			}
 		}
 	}

@@ -93,9 +93,26 @@ func (w *Watcher) followDNSService(ctx context.Context) {
 			continue
 		}
 		retry.Reset()
-		p.publish(w.dnsServers(last.entries))
+		found := w.dnsServers(last.entries)
+		w.noteServers(len(found))
+		p.publish(found)
 		backoff.Sleep(ctx, tick)
 	}
+}
+
+// noteServers reports a service with no instance, which the publisher would
+// hide behind old addresses or a guess.
+func (w *Watcher) noteServers(n int) {
+	problem := ""
+	if n == 0 {
+		problem = "the service " + strconv.Quote(w.cfg.DNSService) + " has no healthy instance that the token can see"
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if problem != "" && w.noServers == "" {
+		w.log.Warn("consul.dns_service gives no upstream", "problem", problem)
+	}
+	w.noServers = problem
 }
 
 func (w *Watcher) dnsServers(entries []*api.ServiceEntry) []string {

@@ -64,6 +64,7 @@ type Watcher struct {
 	pause       backoff.Backoff      // of new watches, after Consul turned one away
 	pausedUntil time.Time
 	changes     uint64
+	noServers   string // why DNSService gives none
 }
 
 // key names what one blocking query watches.
@@ -157,6 +158,15 @@ func (w *Watcher) Track(name string) lease.Terms {
 	return lease.Terms{Stamp: s.topic.Stamp(), Covered: s.covered(), Settling: time.Since(s.changedAt) < settle}
 }
 
+// EndLeases ends the stamps of every watched service.
+func (w *Watcher) EndLeases() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, s := range w.watched {
+		s.topic.Bump()
+	}
+}
+
 // covered waits out a watch's first moments, since a change just before it
 // began would be neither reported nor, perhaps, visible in DNS.
 func (s *service) covered() bool {
@@ -168,6 +178,7 @@ func (w *Watcher) Report() *report.API {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	status := &report.API{Address: w.client.address, State: report.Up, MaxWatches: w.cfg.MaxWatches, Changes: w.changes, Watches: []report.Watch{}}
+	status.UpstreamsProblem = w.noServers
 	if w.cfg.MaxWatches == 0 {
 		status.State = report.Off
 	} else if w.reported != "" {

@@ -18,6 +18,9 @@ const (
 	maxHedgeDelay = 400 * time.Millisecond
 	// partialWait is how long a reply that may be partial waits for TCP.
 	partialWait = 120 * time.Millisecond
+	// When that wait ends stalled late, the process was held up, and the reply
+	// may lie unread. It gets catchUp more, once.
+	stalled, catchUp = 20 * time.Millisecond, 20 * time.Millisecond
 	// linger lets a losing attempt finish, which saves its connection and
 	// measures its server.
 	linger = 250 * time.Millisecond
@@ -60,6 +63,7 @@ type hedge struct {
 
 	partial   *attempt
 	partialAt time.Time // when to settle for it
+	caughtUp  bool
 	err       error
 }
 
@@ -103,6 +107,9 @@ func (h *hedge) wakeAt() time.Time {
 // silence acts on the timer, and reports whether to go on waiting.
 func (h *hedge) silence() bool {
 	now := time.Now()
+	if h.partial != nil && !h.caughtUp && now.Sub(h.partialAt) > stalled {
+		h.partialAt, h.caughtUp = now.Add(catchUp), true
+	}
 	if !now.Before(h.deadline) || h.partial != nil && !now.Before(h.partialAt) {
 		return false
 	}

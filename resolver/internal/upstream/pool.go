@@ -37,8 +37,9 @@ type Config struct {
 	Consul    bool
 	Domain    string // what the servers serve; the probe asks under it
 	Log       *slog.Logger
-	// Lookup resolves a host name. Nil means the system's resolver.
-	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+	// Denied, if set, is called when a server turns out to be denied by ACLs. It
+	// may have been so since its last probe.
+	Denied func()
 }
 
 // Pool is the servers of one cluster and what is known of their health.
@@ -66,6 +67,9 @@ type server struct {
 	judged chan struct{}
 	judge  func() // closes judged, when the first probe has ended
 	stop   context.CancelFunc
+
+	mu       sync.Mutex
+	deniedAt time.Time // when the probe that set denied was sent
 }
 
 // path is one transport to one server: the unit that works or fails.

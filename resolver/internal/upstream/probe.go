@@ -27,11 +27,12 @@ const (
 func (p *Pool) watchPath(ctx context.Context, path *path) {
 	defer p.closeIdle(path, true)
 	for {
+		sent := time.Now()
 		reply, err := p.probe(ctx, path)
 		if ctx.Err() != nil {
 			return
 		}
-		p.judge(path, reply, err)
+		p.judge(path, sent, reply, err)
 		p.closeIdle(path, false)
 		if !backoff.Sleep(ctx, probeGap) {
 			return
@@ -74,7 +75,7 @@ func (p *Pool) probe(ctx context.Context, path *path) (reply *dns.Msg, err error
 }
 
 // judge records a probe's result, and logs it if it is news.
-func (p *Pool) judge(path *path, reply *dns.Msg, err error) {
+func (p *Pool) judge(path *path, sent time.Time, reply *dns.Msg, err error) {
 	s := path.server
 	defer s.judge()
 	where := []any{"upstream", s.addr, "transport", path.network()}
@@ -88,15 +89,28 @@ func (p *Pool) judge(path *path, reply *dns.Msg, err error) {
 		}
 		return
 	}
-	denied := p.cfg.Consul && reply.Rcode == dns.RcodeNameError
+	p.judgeAccess(s, sent, p.cfg.Consul && reply.Rcode == dns.RcodeNameError)
+	if path.down.Swap(false) {
+		p.cfg.Log.Info("upstream is up again", where...)
+	}
+}
+
+// judgeAccess takes a probe's word unless the other transport's is newer.
+func (p *Pool) judgeAccess(s *server, sent time.Time, denied bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sent.Before(s.deniedAt) {
+		return
+	}
+	s.deniedAt = sent
 	switch was := s.denied.Swap(denied); {
 	case denied && !was:
+		if p.cfg.Denied != nil {
+			p.cfg.Denied()
+		}
 		p.cfg.Log.Warn("upstream denies services", "upstream", s.addr, "problem", deniedProblem)
 	case was && !denied:
 		p.cfg.Log.Info("upstream no longer denies services", "upstream", s.addr)
-	}
-	if path.down.Swap(false) {
-		p.cfg.Log.Info("upstream is up again", where...)
 	}
 }
 

@@ -76,7 +76,7 @@ func (p *Pool) merge(old, r resolution) resolution {
 
 func (p *Pool) followName(ctx context.Context, target string, results chan<- resolution) {
 	for wait := resolveRetry; ; {
-		addrs, err := hosts.Resolve(ctx, target, p.cfg.Lookup)
+		addrs, err := hosts.Resolve(ctx, target, nil)
 		if ctx.Err() != nil {
 			return
 		}
@@ -115,6 +115,9 @@ func (p *Pool) setServers(ctx context.Context, targets []string, known map[strin
 			}
 		}
 	}
+	if len(servers) == 0 { // new names have yet to resolve
+		return
+	}
 	p.servers.Store(&servers)
 	for _, s := range old {
 		if !slices.Contains(servers, s) {
@@ -124,9 +127,7 @@ func (p *Pool) setServers(ctx context.Context, targets []string, known map[strin
 	select {
 	case <-p.populated:
 	default:
-		if len(servers) > 0 {
-			close(p.populated)
-		}
+		close(p.populated)
 	}
 }
 

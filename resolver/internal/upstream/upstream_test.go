@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/miekg/dns"
@@ -276,4 +278,35 @@ func TestNamesThatHangGiveWayWhenThePoolIsCrowded(t *testing.T) {
 	if early < MaxExchanges-crowded {
 		t.Errorf("%d gave way, want at least %d", early, MaxExchanges-crowded)
 	}
+}
+
+func TestServersStayUntilTheirSuccessorsResolve(t *testing.T) {
+	updates := make(chan []string)
+	p := startPool(t, func(c *Config) { c.Updates = updates }, consul(t, 1, nil))
+	for range 2 { // the second is taken once the first has been acted on
+		updates <- []string{filepath.Join(t.TempDir(), "resolv.conf")}
+	}
+	if _, err := exchange(p, time.Minute); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAnOlderProbeDoesNotUndoANewerOne(t *testing.T) {
+	p, s, now := startPool(t, nil), new(server), time.Now()
+	p.judgeAccess(s, now, true)
+	if p.judgeAccess(s, now.Add(-time.Millisecond), false); !s.denied.Load() {
+		t.Error("the server is no longer denied")
+	}
+}
+
+func TestAStalledProcessGivesTCPOneMoreMoment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		never := time.Now().Add(time.Hour)
+		h := hedge{deadline: never, checkAt: never, partial: new(attempt), partialAt: time.Now()}
+		for _, want := range []bool{true, false} {
+			if time.Sleep(2 * stalled); h.silence() != want {
+				t.Errorf("it goes on waiting: %t, want %t", !want, want)
+			}
+		}
+	})
 }
