@@ -18,12 +18,12 @@ var errNoMembers = errors.New("no zone matches the group's members")
 // group is the source that asks other routes. A change of its members makes
 // another group, and so another route.
 type group struct {
-	r       *Resolver
-	merge   bool
-	members []*route
-	unheard bool          // there may be members that are not known yet
-	tardy   []atomic.Bool // by member: it was given up on, and has not answered since
-	load    share
+	r          *Resolver
+	merge      bool
+	members    []*route
+	unheard    bool           // there may be members that are not known yet
+	tardyUntil []atomic.Int64 // by member, on the resolver's clock
+	load       share
 }
 
 // addGroups adds the groups to a table that holds all the other routes.
@@ -49,7 +49,7 @@ func (r *Resolver) addGroups(t, old *table) {
 		for _, pattern := range settings.Members {
 			g.match(pattern, zones, t.unheard)
 		}
-		g.tardy = make([]atomic.Bool, len(g.members))
+		g.tardyUntil = make([]atomic.Int64, len(g.members))
 		if was, ok := old.sourceOf(settings.Zone).(*group); ok && was.merge == g.merge && was.unheard == g.unheard && slices.Equal(was.members, g.members) {
 			g = was
 		}

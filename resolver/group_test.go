@@ -155,6 +155,15 @@ func TestASilentMemberIsWaitedForLessAndLess(t *testing.T) {
 	})
 }
 
+func TestAMemberThatWasSilentLongAgoGetsItsFullTimeAgain(t *testing.T) {
+	inGroup(t, false, func(t *testing.T, r *Resolver, a, _ *fakePeer) {
+		a.set(func() { a.silent = true })
+		wantWeb(t, r, staleAfter, 2)
+		time.Sleep(tardyFor)
+		wantWeb(t, r, staleAfter, 2)
+	})
+}
+
 func TestAGroupSaysNXDOMAINOnlyWhenEveryoneDoes(t *testing.T) {
 	for _, merge := range []bool{false, true} {
 		inGroup(t, merge, func(t *testing.T, r *Resolver, a, b *fakePeer) {

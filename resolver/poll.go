@@ -16,6 +16,8 @@ const (
 	askRestAfter = 100 * time.Millisecond
 	// tardyPatience replaces staleAfter for a member that used it up last time.
 	tardyPatience = 25 * time.Millisecond
+	// tardyFor bounds that, since a member may recover with no poll waiting.
+	tardyFor = 10 * time.Second
 )
 
 // poll is one question put to a group's members, through the cache.
@@ -45,11 +47,15 @@ func (p *poll) run() (result, error) {
 		p.ask(min(1, len(p.votes)))
 	}
 	for {
+		for len(p.late) > 0 { // or a timer could pass over votes that are in
+			v := <-p.late
+			p.votes[v.index] = v
+		}
 		wakeAt, counted := p.tally()
 		if p.asked < len(p.votes) && counted > p.asked {
 			// Only a first member that may yet answer holds the others back.
 			restAt := p.started.Add(askRestAfter)
-			if p.merge || wakeAt.IsZero() || p.tardy[p.votes[0].member].Load() || !time.Now().Before(restAt) {
+			if p.merge || wakeAt.IsZero() || p.tardy(p.votes[0]) || !time.Now().Before(restAt) {
 				p.ask(len(p.votes))
 				continue
 			}
@@ -76,7 +82,7 @@ func (p *poll) ask(n int) {
 		p.votes[v.index].served, _ = p.r.lookup(p.req.table, rt, &key, p.r.now(), p.req.trace, func() func(served) {
 			return func(answer served) {
 				if v.served = answer; v.live() {
-					p.tardy[v.member].Store(false)
+					p.tardyUntil[v.member].Store(0)
 				}
 				p.late <- v
 			}
@@ -96,7 +102,7 @@ func (p *poll) tally() (wakeAt time.Time, counted int) {
 			continue
 		}
 		until := p.req.deadline
-		if anyAnswer && p.tardy[v.member].Load() {
+		if anyAnswer && p.tardy(v) {
 			until = p.started.Add(tardyPatience)
 		} else if anyAnswer {
 			until = p.started.Add(staleAfter)
@@ -108,13 +114,17 @@ func (p *poll) tally() (wakeAt time.Time, counted int) {
 	return wakeAt, len(p.votes)
 }
 
+// tardy reports whether a vote's member was given up on lately, and has not
+// answered since.
+func (p *poll) tardy(v vote) bool { return p.r.now() < time.Duration(p.tardyUntil[v.member].Load()) }
+
 // noteSilent remembers the members that kept the poll waiting in vain.
 func (p *poll) noteSilent(votes []vote) {
 	for _, v := range votes {
 		if !v.live() {
 			p.req.trace.Add(report.StepAttempt, "member %s gave no live answer", p.members[v.member].zone)
-			if time.Since(p.started) >= staleAfter {
-				p.tardy[v.member].Store(true)
+			if time.Since(p.started) >= staleAfter || p.tardy(v) {
+				p.tardyUntil[v.member].Store(int64(p.r.now() + tardyFor))
 			}
 		}
 	}
