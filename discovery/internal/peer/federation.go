@@ -130,7 +130,8 @@ func (f *Federation) Update(settings Settings) {
 		if f.peers[addr] == nil {
 			f.addPeer(addr, "")
 		}
-		f.peers[addr].configured = true
+		p := f.peers[addr]
+		p.configured, p.awaited = true, !p.heard
 	}
 	f.regrant()
 }

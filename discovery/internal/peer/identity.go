@@ -16,6 +16,7 @@ import (
 // identity is one version of the certificate files.
 type identity struct {
 	*certs.Identity
+	expires time.Time // our certificate, or one that it depends on
 	// current ends when the files change. Links are then made afresh, since
 	// each was judged by the old CAs and shows the old names.
 	current context.Context
@@ -23,7 +24,12 @@ type identity struct {
 }
 
 func (f *Federation) adopt(loaded *certs.Identity) {
-	id := &identity{Identity: loaded}
+	id := &identity{Identity: loaded, expires: loaded.Cert.Leaf.NotAfter}
+	if grant, err := loaded.VerifyOwn(); err == nil {
+		id.expires = grant.Expires
+	} else if at, ok := errors.AsType[certs.ExpiredError](err); ok {
+		id.expires = time.Time(at)
+	}
 	id.current, id.retire = context.WithCancel(context.Background())
 	if old := f.identity.Swap(id); old != nil {
 		old.retire()
@@ -44,9 +50,9 @@ func (f *Federation) reloadIdentity() {
 	case loaded != id.Identity:
 		f.adopt(loaded)
 		f.regrant()
-		f.log.Info("certificates reloaded", "expires", loaded.Cert.Leaf.NotAfter)
-	case time.Now().After(id.Cert.Leaf.NotAfter):
-		problem = "peers will refuse us: " + certs.ExpiredError(id.Cert.Leaf.NotAfter).Error()
+		f.log.Info("certificates reloaded", "expires", f.identity.Load().expires)
+	case time.Now().After(id.expires):
+		problem = "peers will refuse us: " + certs.ExpiredError(id.expires).Error()
 	}
 	if problem != "" && problem != f.certProblem {
 		f.log.Error(problem)
@@ -85,7 +91,7 @@ func (f *Federation) handshake(ctx context.Context, raw net.Conn, side func(net.
 		return nil, v, err
 	}
 	left := time.Until(v.grant.Expires)
-	if own := time.Until(v.identity.Cert.Leaf.NotAfter); own > 0 { // else let the peer say so
+	if own := time.Until(v.identity.expires); own > 0 { // else let the peer say so
 		left = min(left, own)
 	}
 	expiry := time.AfterFunc(left, func() { raw.Close() })

@@ -88,6 +88,14 @@ func TestRepeatedIntroductionIsDialledButNotAwaitedForEver(t *testing.T) {
 	wantText(t, "learned", m.known(), west+" ?")
 }
 
+func TestAPeerThatWasGivenUpOnIsAwaitedOnceItIsConfigured(t *testing.T) {
+	m := offline(t, Settings{}, "east.fleet")
+	m.receive(westAddr, west, []string{west}, northAddr)
+	m.peers[northAddr].awaited = false
+	m.Update(Settings{Peers: []string{westAddr, northAddr}})
+	wantText(t, "learned", m.known(), west+" ?")
+}
+
 func TestUnreachablePeerIsForgottenUnlessItIsConfigured(t *testing.T) {
 	for forget, after := range map[time.Duration]time.Duration{time.Hour: time.Hour, 0: minForget} {
 		m := offline(t, Settings{Peers: []string{westAddr}, Forget: forget}, "east.fleet")

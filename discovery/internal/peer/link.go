@@ -111,7 +111,7 @@ func (p *peer) expectRedial(err error) {
 	time.AfterFunc(quickWindow, func() {
 		p.f.mu.Lock()
 		defer p.f.mu.Unlock()
-		if p.links == ended {
+		if p.links == ended && !p.Down() {
 			p.setDownLocked(err)
 		}
 	})

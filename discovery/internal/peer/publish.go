@@ -92,7 +92,7 @@ func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
 func (f *Federation) Report() *report.Federation {
 	status := &report.Federation{
 		Listen: f.cfg.Listener.Addr().String(), Advertise: f.cfg.Advertise, Peers: []report.Peer{},
-		CertExpires: f.identity.Load().Cert.Leaf.NotAfter, Subscribers: len(f.server.subscribers()),
+		CertExpires: f.identity.Load().expires, Subscribers: len(f.server.subscribers()),
 	}
 	status.Refused, status.Refusals = f.refusals.report()
 	f.mu.Lock()
