@@ -78,9 +78,12 @@ func TestFiftyReloadsUnderLoadLoseNoQuery(t *testing.T) {
 		must(t, serves(t, g, zone)())
 		load.await(2)
 	}
-	if n := logLines(g.Process, "reload refused"); n != 10 {
-		t.Errorf("the log reports %d broken files, want 10", n)
-	}
+	g.Await(func() error { // the log is written in the background
+		if n := logLines(g.Process, "reload refused"); n != 10 {
+			return fmt.Errorf("the log reports %d broken files, want 10", n)
+		}
+		return nil
+	})
 	if n := load.redials(); n > 0 {
 		t.Errorf("reloads closed a client's connection %d times", n)
 	}

@@ -1,6 +1,7 @@
 package federation
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -60,9 +61,17 @@ func TestIPv4OnlyServiceOfOneMemberIsNodataForAAAA(t *testing.T) {
 	for _, r := range link(east, west, north) {
 		for _, zone := range []string{failoverZone, mergeZone, north.zone} {
 			name := "north.service." + zone
-			v := keepChecking(t, gives(r.Addr, name, dns.TypeAAAA, nodata), gives(r.Addr, name, dns.TypeA, north.ip))
-			v.await(2)
-			v.stop()
+			// A stalled member may rightly cause a SERVFAIL or a mark, but no denial.
+			r.Await(func() error {
+				six, four := outcome(r.Addr, name, dns.TypeAAAA), outcome(r.Addr, name, dns.TypeA)
+				if six == nxdomain || four == nxdomain {
+					t.Fatalf("%s at %s: AAAA is %s, and A is %s", name, r.name, six, four)
+				}
+				if six != nodata || four != north.ip {
+					return fmt.Errorf("%s at %s: AAAA is %s, and A is %s", name, r.name, six, four)
+				}
+				return nil
+			})
 		}
 	}
 }
@@ -78,14 +87,13 @@ func TestMergeGivesTheUnionAndMarksAMissingMember(t *testing.T) {
 	}
 
 	// Each cluster has a node n1.
-	targets := outcome(e.Addr, name, dns.TypeSRV)
-	for _, c := range []*cluster{east, west, north} {
+	var targets []string
+	for _, c := range []*cluster{east, north, west} {
 		target := "n1.node.dc1." + c.zone + "."
-		if !strings.Contains(targets, target) {
-			t.Errorf("the SRV targets %q lack %s", targets, target)
-		}
 		e.await(target, c.ip)
+		targets = append(targets, target)
 	}
+	e.Await(gives(e.Addr, name, dns.TypeSRV, strings.Join(targets, " ")))
 
 	west.consul.SetCheck(west.web, "critical")
 	e.await(name, "10.1.0.1 10.3.0.1")

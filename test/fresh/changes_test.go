@@ -48,6 +48,9 @@ func wantEveryChangeHeard(t *testing.T, api *rig.Consul, upstream string) {
 			api.SetNodeCheck(instance(c.service, 2).Node, "passing")
 		}
 	}
+	// What a follower said before it caught up would be kept for ever.
+	api.Register(instance("last", 1))
+	api.Await(rig.Resolves(upstream, "last.service.consul"))
 	g := serve(t, forever, upstream, api.HTTP)
 	g.awaitWatches(len(names), names...)
 	for i, c := range changes {

@@ -180,10 +180,13 @@ func TestHostileTextStaysTextInTheTerminalAndTheLog(t *testing.T) {
 
 // browse returns the page as Chromium has parsed it, after any script has run.
 func browse(t *testing.T, g *rig.Gateway, name, qtype string) string {
+	profile := t.TempDir()
+	// Its children may write there for a moment after it has gone.
+	defer rig.Eventually(t, func() error { return os.RemoveAll(profile) })
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--user-data-dir=" + t.TempDir(), "--dump-dom",
+		"--user-data-dir=" + profile, "--dump-dom",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
