@@ -4,6 +4,6 @@
 //	go test ./test/bench -run '^$' -bench Failover -benchtime 1x
 //
 // A missed target is reported and does not fail the run, since it may be the
-// machine's fault. Only the federation benchmark imports the product, to run a
-// crowd of gateways in one process.
+// machine's fault. Only the federation benchmark embeds the gateway, to run a
+// crowd of them in one process.
 package bench

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 const (
@@ -40,7 +41,7 @@ func BenchmarkFailover(b *testing.B) {
 		for _, size := range serviceSizes {
 			addEndlessService(b, consul, size)
 		}
-		Header(w, "Fault", "Starts", "Instances", "zoneferry: failed", "Longest wait", "CoreDNS: failed", "Longest wait", "Target")
+		measure.Header(w, "Fault", "Starts", "Instances", "zoneferry: failed", "Longest wait", "CoreDNS: failed", "Longest wait", "Target")
 		var lag time.Duration
 		for _, f := range failovers() {
 			ours, ourLag := f.measure(b, zoneferry, consul)
@@ -49,9 +50,9 @@ func BenchmarkFailover(b *testing.B) {
 				continue
 			}
 			lag = max(lag, ourLag)
-			Row(w, f.name, f.starts(), f.size, failed(ours), longest(ours), failed(theirs), longest(theirs), Verdict(ours.AllPrompt()))
+			measure.Row(w, f.name, f.starts(), f.size, failed(ours), longest(ours), failed(theirs), longest(theirs), measure.Verdict(ours.AllPrompt()))
 		}
-		fmt.Fprintf(w, "\nThe target is that no query to zoneferry fails or waits over %s.\n", Millis(failoverWaitTarget))
+		fmt.Fprintf(w, "\nThe target is that no query to zoneferry fails or waits over %s.\n", measure.Millis(failoverWaitTarget))
 		describeLag(w, lag)
 	})
 }
@@ -74,20 +75,20 @@ func (f failover) starts() string {
 	return "before start-up"
 }
 
-func failed(t Tally) string { return fmt.Sprintf("%d of %d", t.Queries-t.Answered, t.Queries) }
+func failed(t measure.Tally) string { return fmt.Sprintf("%d of %d", t.Queries-t.Answered, t.Queries) }
 
-func longest(t Tally) string {
+func longest(t measure.Tally) string {
 	if t.Replied < t.Queries {
-		return "over " + Millis(clientTimeout)
+		return "over " + measure.Millis(clientTimeout)
 	}
-	return Millis(t.Longest)
+	return measure.Millis(t.Longest)
 }
 
-func (f failover) measure(b *testing.B, c contender, consul *rig.Consul) (tally Tally, lag time.Duration) {
+func (f failover) measure(b *testing.B, c contender, consul *rig.Consul) (tally measure.Tally, lag time.Duration) {
 	tally.Limit = failoverWaitTarget
 	trial(b, fmt.Sprintf("%s/%s/%d/%s", f.name, f.starts(), f.size, c.name), func(b *testing.B) {
 		upstreams := startRelays(b, consul, f.upstreams)
-		load := Load{
+		load := measure.Load{
 			Rate: failoverRate, Duration: faultyFor, Patience: clientTimeout, OnResult: tally.Add,
 			Name: func(i int) string { return fmt.Sprintf("size%d-%d.query.%s", f.size, i, zone) },
 		}

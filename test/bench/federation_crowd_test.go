@@ -13,6 +13,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 const (
@@ -37,7 +38,7 @@ func crowdRow(b *testing.B, w io.Writer, n int) {
 	lone := measureCrowd(b, consul, n, false)
 	linked := measureCrowd(b, consul, n, true)
 	peers := float64(n - 1)
-	Row(w, n, linked.took, linked.startCPU, Verdict(linked.took <= convergeTarget),
+	measure.Row(w, n, linked.took, linked.startCPU, measure.Verdict(linked.took <= convergeTarget),
 		fmt.Sprintf("%.0f KiB", lone.kib), fmt.Sprintf("%.0f KiB", (linked.kib-lone.kib)/peers),
 		fmt.Sprintf("%.2f ms/s", lone.cpuMillis), fmt.Sprintf("%.3f ms/s", (linked.cpuMillis-lone.cpuMillis)/peers))
 }
@@ -109,7 +110,7 @@ func wantAllToResolveAll(b *testing.B, configs []gateway.Config) {
 }
 
 func ownCPU(b *testing.B) time.Duration {
-	usage, err := ReadUsage(os.Getpid())
+	usage, err := measure.ReadUsage(os.Getpid())
 	if err != nil {
 		b.Fatal(err)
 	}

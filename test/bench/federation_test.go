@@ -13,6 +13,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 func BenchmarkFederation(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
 		fmt.Fprintf(w, "%s, %d CPUs.\n\n", runtime.Version(), runtime.NumCPU())
-		Header(w, "Event", "Times", "Median", "Longest", "Target", "")
+		measure.Header(w, "Event", "Times", "Median", "Longest", "Target", "")
 		trial(b, "join", func(b *testing.B) { spreadRow(w, "A join", measureJoins(b), joinTarget) })
 		for _, zone := range []string{"east." + fleetZone, fleetZone} {
 			trial(b, "change/"+zone, func(b *testing.B) {
@@ -39,7 +40,7 @@ func BenchmarkFederation(b *testing.B) {
 			})
 		}
 		fmt.Fprintln(w)
-		Header(w, "Gateways", "Converged in", "CPU used", "Target", "Memory of a lone gateway", "For each peer", "Idle CPU of a lone gateway", "For each peer")
+		measure.Header(w, "Gateways", "Converged in", "CPU used", "Target", "Memory of a lone gateway", "For each peer", "Idle CPU of a lone gateway", "For each peer")
 		for _, n := range []int{10, 50} {
 			trial(b, fmt.Sprint("crowd/", n), func(b *testing.B) { crowdRow(b, w, n) })
 		}
@@ -49,7 +50,7 @@ func BenchmarkFederation(b *testing.B) {
 func spreadRow(w io.Writer, event string, waits []time.Duration, target time.Duration) {
 	slices.Sort(waits)
 	longest := waits[len(waits)-1]
-	Row(w, event, len(waits), waits[len(waits)/2], longest, target, Verdict(longest <= target))
+	measure.Row(w, event, len(waits), waits[len(waits)/2], longest, target, measure.Verdict(longest <= target))
 }
 
 // fleet makes the certificates and the configuration of federated gateways.

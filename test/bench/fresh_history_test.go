@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/sample"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 // versioned is a service's one instance, at an address that ends in its version.
@@ -61,7 +62,7 @@ func (h *history) changing(service int) int {
 	return len(h.changes[service])
 }
 
-func (h *history) saw(service int, r Result) {
+func (h *history) saw(service int, r measure.Result) {
 	var reply dns.Msg
 	if r.Answered() && reply.Unpack(r.Reply) == nil {
 		if a, ok := reply.Answer[0].(*dns.A); ok {

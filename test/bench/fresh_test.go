@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 const defaultMaxWatches = 64
@@ -38,7 +39,7 @@ var churns = []churn{
 func BenchmarkFreshness(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
 		describeRun(b, w)
-		Header(w, "Case", "Server", "Hits", "Changes", "Visible: median", "p99", "Most out of date", "Unanswered", "API connections", "Targets")
+		measure.Header(w, "Case", "Server", "Hits", "Changes", "Visible: median", "p99", "Most out of date", "Unanswered", "API connections", "Targets")
 		var lag time.Duration
 		for _, c := range churns {
 			for _, server := range cachers {
@@ -51,9 +52,9 @@ func BenchmarkFreshness(b *testing.B) {
 					median, p99 = f.visibleAt(50), f.visibleAt(99)
 				}
 				if server.watches {
-					lag, connections, verdict = max(lag, f.lag), f.connections, Verdict(c.met(f))
+					lag, connections, verdict = max(lag, f.lag), f.connections, measure.Verdict(c.met(f))
 				}
-				Row(w, c.name, server.name, Percent(f.hits, f.queries), len(f.visible), median, p99, f.aged, f.unanswered, connections, verdict)
+				measure.Row(w, c.name, server.name, measure.Percent(f.hits, f.queries), len(f.visible), median, p99, f.aged, f.unanswered, connections, verdict)
 			}
 		}
 		describeLag(w, lag)
@@ -105,7 +106,7 @@ func (c churn) measure(b *testing.B, server cacher) freshness {
 	api, dns := c.startCatalog(b)
 	running := server.start(b, api.HTTP, dns.DNS)
 	random := rand.New(rand.NewPCG(1, 2))
-	load := Load{Addr: running.addr, Rate: c.rate, Duration: c.warmUp + c.changeFor + coolDown, Patience: clientTimeout}
+	load := measure.Load{Addr: running.addr, Rate: c.rate, Duration: c.warmUp + c.changeFor + coolDown, Patience: clientTimeout}
 	picks := c.picks(random, c.rate*int(load.Duration/time.Second))
 	names := make([]string, c.services)
 	for i := range names {
@@ -113,7 +114,7 @@ func (c churn) measure(b *testing.B, server cacher) freshness {
 	}
 	h := newHistory(c.services, len(picks))
 	load.Name = func(i int) string { return names[picks[i]] }
-	load.OnResult = func(r Result) { h.saw(picks[r.Index], r) }
+	load.OnResult = func(r measure.Result) { h.saw(picks[r.Index], r) }
 
 	var lag time.Duration
 	done := make(chan error, 1)

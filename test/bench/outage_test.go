@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 const (
@@ -36,16 +37,16 @@ type outage struct {
 
 // outageResult is how one server fared.
 type outageResult struct {
-	cached, flood Tally
-	usage         Usage
+	cached, flood measure.Tally
+	usage         measure.Usage
 	lag           time.Duration
 }
 
 func (r outageResult) verdicts() string {
 	return fmt.Sprintf("every cached name within %s, %s; under %d MiB, %s; under %d files, %s.",
-		Millis(outageWaitTarget), Verdict(r.cached.AllPrompt()),
-		outageMemoryTarget>>20, Verdict(r.usage.PeakRSS < outageMemoryTarget),
-		outageFilesTarget, Verdict(r.usage.Files < outageFilesTarget))
+		measure.Millis(outageWaitTarget), measure.Verdict(r.cached.AllPrompt()),
+		outageMemoryTarget>>20, measure.Verdict(r.usage.PeakRSS < outageMemoryTarget),
+		outageFilesTarget, measure.Verdict(r.usage.Files < outageFilesTarget))
 }
 
 // BenchmarkOutage freezes Consul, floods the server with new names, and sees
@@ -53,7 +54,7 @@ func (r outageResult) verdicts() string {
 func BenchmarkOutage(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
 		describeRun(b, w)
-		Header(w, "TTL", "Server", "Cached names answered in "+Millis(outageWaitTarget), "Longest wait", "No reply",
+		measure.Header(w, "TTL", "Server", "Cached names answered in "+measure.Millis(outageWaitTarget), "Longest wait", "No reply",
 			"New names replied to", "Peak memory", "Peak files", "CPU")
 		contenders := []contender{zoneferry, coreDNS, tunedCoreDNS("CoreDNS, capped", "max_concurrent 1000")}
 		var lag time.Duration
@@ -65,8 +66,8 @@ func BenchmarkOutage(b *testing.B) {
 				if !trial(b, ttl+"/"+c.name, func(b *testing.B) { r = o.measure(b, c) }) {
 					continue
 				}
-				Row(w, ttl, c.name, Percent(r.cached.Prompt, r.cached.Queries), r.cached.Longest, r.cached.Queries-r.cached.Replied,
-					Percent(r.flood.Replied, r.flood.Queries), fmt.Sprintf("%d MiB", r.usage.PeakRSS>>20), r.usage.Files,
+				measure.Row(w, ttl, c.name, measure.Percent(r.cached.Prompt, r.cached.Queries), r.cached.Longest, r.cached.Queries-r.cached.Replied,
+					measure.Percent(r.flood.Replied, r.flood.Queries), fmt.Sprintf("%d MiB", r.usage.PeakRSS>>20), r.usage.Files,
 					fmt.Sprintf("%.1f s", r.usage.CPU.Seconds()))
 				if c.name == zoneferry.name {
 					verdicts += fmt.Sprintf("- TTL %s: %s\n", ttl, r.verdicts())
@@ -91,22 +92,22 @@ func (o outage) measure(b *testing.B, c contender) outageResult {
 	}
 	holdIdleClients(b, s.addr)
 
-	r := outageResult{cached: Tally{Limit: outageWaitTarget}}
-	cached := Load{
+	r := outageResult{cached: measure.Tally{Limit: outageWaitTarget}}
+	cached := measure.Load{
 		Addr: s.addr, Rate: cachedRate, Duration: outageLength, Patience: clientTimeout, Name: known,
-		OnResult: func(result Result) {
+		OnResult: func(result measure.Result) {
 			if result.Sent >= o.grace {
 				r.cached.Add(result)
 			}
 		},
 	}
-	flood := Load{
+	flood := measure.Load{
 		Addr: s.addr, Rate: floodRate, Duration: outageLength, Patience: clientTimeout, OnResult: r.flood.Add,
 		Name: func(i int) string { return fmt.Sprintf("new%d.service.%s", i, zone) },
 	}
 	consul.Signal(syscall.SIGSTOP)
 	var cachedErr, floodErr, usageErr error
-	r.usage, usageErr = UsageDuring(s.PID(), func() {
+	r.usage, usageErr = measure.UsageDuring(s.PID(), func() {
 		var flooding sync.WaitGroup
 		var floodLag time.Duration
 		flooding.Go(func() { floodLag, floodErr = flood.Run() })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 // zone is the suffix under which every server offers Consul's names.
@@ -86,7 +87,7 @@ func describeRun(b *testing.B, w io.Writer) {
 // describeLag tells the reader whether to believe a table.
 func describeLag(w io.Writer, lag time.Duration) {
 	fmt.Fprintf(w, "\nWhile measuring zoneferry, the load fell at most %s behind its schedule. "+
-		"A busy machine can add as much to a wait.\n", Millis(lag))
+		"A busy machine can add as much to a wait.\n", measure.Millis(lag))
 }
 
 // trial runs one measurement, and stops the programs that it started. It

@@ -4,5 +4,5 @@
 //	go test ./test/speed -run '^$' -bench Speed -benchtime 1x -timeout 30m
 //
 // It prints Markdown. A missed target is reported and does not fail the run; a
-// wrong reply does. It imports rig and bench, and none of the product.
+// wrong reply does. It sees the product only as a binary.
 package speed

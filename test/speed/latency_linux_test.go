@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zoneferry/zoneferry/test/bench"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 // latency measures waits at a fixed rate and at a trickle, and then idle CPU.
@@ -39,10 +39,10 @@ func latency(b *testing.B, l lab) {
 	}
 	time.Sleep(idleFor)
 	fmt.Println()
-	bench.Header(os.Stdout, "µs for a UDP hit", "p50 at 20,000 a second", "p99", "p99.9", "p50 at 200 a second", "CPU when idle")
+	measure.Header(os.Stdout, "µs for a UDP hit", "p50 at 20,000 a second", "p99", "p99.9", "p50 at 200 a second", "CPU when idle")
 	for _, e := range entries {
 		f, idle := figures[e], float64(cpuTime(b, e.PID())-before[e])/float64(idleFor)
-		bench.Row(os.Stdout, e.label, spread(f[0], 0), spread(f[1], 0), spread(f[2], 0), spread(f[3], 0), fmt.Sprintf("%.2f%%", 100*idle))
+		measure.Row(os.Stdout, e.label, spread(f[0], 0), spread(f[1], 0), spread(f[2], 0), spread(f[3], 0), fmt.Sprintf("%.2f%%", 100*idle))
 	}
 }
 

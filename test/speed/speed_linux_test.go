@@ -13,7 +13,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
-	"github.com/zoneferry/zoneferry/test/bench"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
 var (
@@ -103,11 +103,11 @@ func missing(b *testing.B, srv server) *entry {
 }
 
 // interleave measures each entry once a round, starting each round with another.
-func interleave(entries []*entry, measure func(*entry) float64) {
+func interleave(entries []*entry, take func(*entry) float64) {
 	for round := range *rounds {
 		for i := range entries {
 			e := entries[(round+i)%len(entries)]
-			e.figures = append(e.figures, measure(e))
+			e.figures = append(e.figures, take(e))
 		}
 	}
 }
@@ -122,7 +122,7 @@ func costs(b *testing.B, title string, entries []*entry, want target) {
 		return float64(cpuTime(b, e.PID())-before) / float64(time.Microsecond) / float64(good)
 	})
 	fmt.Println()
-	bench.Header(os.Stdout, title, "CPU µs an answer", "Times the first row", "Thousands a second", "Target")
+	measure.Header(os.Stdout, title, "CPU µs an answer", "Times the first row", "Thousands a second", "Target")
 	for _, e := range entries {
 		ratios := make([]float64, len(e.figures))
 		for round := range ratios {
@@ -130,9 +130,9 @@ func costs(b *testing.B, title string, entries []*entry, want target) {
 		}
 		verdict := ""
 		if least, ok := want[e.name]; ok {
-			verdict = fmt.Sprintf("%g: %s", least, bench.Verdict(median(ratios) >= least))
+			verdict = fmt.Sprintf("%g: %s", least, measure.Verdict(median(ratios) >= least))
 		}
-		bench.Row(os.Stdout, e.label, spread(e.figures, 2), spread(ratios, 2), fmt.Sprintf("%.1f", median(rates[e])/1000), verdict)
+		measure.Row(os.Stdout, e.label, spread(e.figures, 2), spread(ratios, 2), fmt.Sprintf("%.1f", median(rates[e])/1000), verdict)
 	}
 }
 
@@ -176,13 +176,13 @@ func memory(b *testing.B, l lab, starters []starter) {
 	for range min(*rounds, memoryRounds) {
 		for i, start := range starters {
 			srv := start(b, l, true)
-			before, err := bench.ReadUsage(srv.PID())
+			before, err := measure.ReadUsage(srv.PID())
 			if err != nil {
 				b.Fatal(err)
 			}
 			e := warmed(b, srv, udpHits, names)
 			drive(b, e.addr, e.shape, e.queries, names, time.Minute)
-			after, err := bench.ReadUsage(srv.PID())
+			after, err := measure.ReadUsage(srv.PID())
 			if err != nil {
 				b.Fatal(err)
 			}
@@ -191,9 +191,9 @@ func memory(b *testing.B, l lab, starters []starter) {
 		}
 	}
 	fmt.Println()
-	bench.Header(os.Stdout, "100,000 cached names", "Peak resident bytes a name", "Target")
-	bench.Row(os.Stdout, labels[0], spread(figures[0], 0), fmt.Sprintf("%d: %s", most, bench.Verdict(median(figures[0]) <= most)))
+	measure.Header(os.Stdout, "100,000 cached names", "Peak resident bytes a name", "Target")
+	measure.Row(os.Stdout, labels[0], spread(figures[0], 0), fmt.Sprintf("%d: %s", most, measure.Verdict(median(figures[0]) <= most)))
 	for i := 1; i < len(starters); i++ {
-		bench.Row(os.Stdout, labels[i], spread(figures[i], 0), "")
+		measure.Row(os.Stdout, labels[i], spread(figures[i], 0), "")
 	}
 }
