@@ -7,7 +7,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "No upstream of cluster {{ $labels.cluster }} answers"
+          summary: "No upstream of cluster {{ $labels.upstream_cluster }} answers"
           description: "Cached names are served stale, and others fail. Run zoneferry doctor --config on the gateway."
       - alert: ZoneferryFailing
         expr: >-
@@ -33,7 +33,7 @@ groups:
           summary: "{{ $labels.upstream }} does not answer over {{ $labels.transport }}"
           description: "If the other transport works, a firewall or balancer passes only one."
       - alert: ZoneferryUpstreamDenied
-        expr: zoneferry_upstream_denied == 1
+        expr: max without (transport) (zoneferry_upstream_denied) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -58,7 +58,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The API of cluster {{ $labels.cluster }} cannot be followed"
+          summary: "The API of cluster {{ $labels.upstream_cluster }} cannot be followed"
           description: "Answers are kept for cache.hold only. zoneferry status gives the reason."
       - alert: ZoneferryPeerDown
         expr: zoneferry_peer_up == 0

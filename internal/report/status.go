@@ -119,7 +119,7 @@ type Count struct {
 // TCP describes the clients' connections.
 type TCP struct {
 	Connections int    `json:"connections"`
-	Evicted     uint64 `json:"evicted"`
+	Evictions   uint64 `json:"evictions"`
 }
 
 // Reload describes the reloads since the start.

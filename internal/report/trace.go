@@ -56,7 +56,7 @@ type Explanation struct {
 	Name    string  `json:"name"`
 	Type    string  `json:"type"`
 	Steps   []Step  `json:"steps"`
-	Seconds float64 `json:"seconds"`
+	Seconds float64 `json:"duration_seconds"`
 	Rcode   string  `json:"rcode"`
 	Reason  string  `json:"reason,omitempty"` // the reply's Extended DNS Error
 	// The records, in zone-file form.

@@ -36,7 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.gauge("cache_max_bytes", "The bound on the cache.", float64(status.Cache.MaxBytes))
 	m.counter("cache_evictions_total", "Answers dropped to stay within the bound.", uint64(status.Cache.Evictions))
 	m.gauge("tcp_connections", "Open client connections.", float64(status.TCP.Connections))
-	m.counter("tcp_evictions_total", "Connections closed to make room for new ones.", status.TCP.Evicted)
+	m.counter("tcp_evictions_total", "Connections closed to make room for new ones.", status.TCP.Evictions)
 	m.counter("log_dropped_total", "Lines that the log could not keep up with.", status.LogDropped)
 	const reloads = "Reloads of the configuration."
 	m.counter("reloads_total", reloads, status.Reload.Applied, "result", "applied")
@@ -71,11 +71,12 @@ func (m metrics) queries(q report.Queries) {
 }
 
 func (m metrics) cluster(c report.Cluster) {
-	name := []string{"cluster", c.Name}
+	// Not "cluster", with which a fleet's Prometheus marks where a series came from.
+	name := []string{"upstream_cluster", c.Name}
 	m.gauge("cluster_up", "Whether any upstream is expected to answer.", one(c.State != report.Down), name...)
 	m.counter("hedges_total", "Attempts started because another was silent.", c.Hedges, name...)
 	for _, u := range c.Upstreams {
-		path := []string{"cluster", c.Name, "upstream", u.Address, "transport", u.Transport}
+		path := []string{"upstream_cluster", c.Name, "upstream", u.Address, "transport", u.Transport}
 		m.gauge("upstream_up", "Whether the probe gets an answer.", one(u.State != report.Down), path...)
 		m.gauge("upstream_denied", "Whether ACLs seem to deny the agent's token.", one(u.State == report.Denied), path...)
 		m.gauge("upstream_rtt_seconds", "The smoothed round trip.", u.RTTSeconds, path...)
@@ -84,14 +85,14 @@ func (m metrics) cluster(c report.Cluster) {
 	}
 	if api := c.API; api != nil && api.State != report.Off {
 		m.gauge("consul_api_up", "Whether the API can be followed.", one(api.State == report.Up), name...)
-		m.gauge("watches", "Services being watched.", float64(len(api.Watches)), name...)
-		m.gauge("max_watches", "The bound on watches.", float64(api.MaxWatches), name...)
-		m.counter("watch_changes_total", "Changes that watches reported.", api.Changes, name...)
+		m.gauge("consul_watches", "Services being watched.", float64(len(api.Watches)), name...)
+		m.gauge("consul_max_watches", "The bound on watches.", float64(api.MaxWatches), name...)
+		m.counter("consul_watch_changes_total", "Changes that watches reported.", api.Changes, name...)
 	}
 }
 
 func (m metrics) federation(f *report.Federation) {
-	m.gauge("certificate_expiry_timestamp_seconds", "When our federation certificate expires.", float64(f.CertExpires.Unix()))
+	m.gauge("certificate_expiry_timestamp_seconds", "When our federation certificate expires, or a CA that it depends on.", float64(f.CertExpires.Unix()))
 	m.gauge("peer_subscribers", "Replicas of other clusters that follow us.", float64(f.Subscribers))
 	m.counter("peer_refusals_total", "Certificates, claims and queries of peers that were refused.", f.Refused)
 	states := map[string]int{report.Up: 0, report.Down: 0, report.Unheard: 0}

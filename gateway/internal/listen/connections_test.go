@@ -19,7 +19,7 @@ func TestIdleConnectionsMakeWayForNewOnes(t *testing.T) {
 	newcomer := dial(t, "tcp", s.Addrs()[0])
 	write(t, newcomer, frame("b"))
 	wantReply(t, newcomer, "127.0.0.1: b")
-	if got := s.Report(); got.Connections != 10 || got.Evicted != 42 {
+	if got := s.Report(); got.Connections != 10 || got.Evictions != 42 {
 		t.Errorf("%+v, want 10 connections and 42 evicted", got)
 	}
 }

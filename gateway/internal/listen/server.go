@@ -155,5 +155,5 @@ func (s *Server) stopped() bool {
 func (s *Server) Report() report.TCP {
 	s.conns.mu.Lock()
 	defer s.conns.mu.Unlock()
-	return report.TCP{Connections: len(s.conns.all), Evicted: s.conns.evicted}
+	return report.TCP{Connections: len(s.conns.all), Evictions: s.conns.evicted}
 }
