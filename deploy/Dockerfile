@@ -20,6 +20,6 @@ COPY --from=build /zoneferry /zoneferry
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8053/udp 8053/tcp 8054/tcp 8153/tcp
-HEALTHCHECK --interval=5s --timeout=3s --start-period=15s CMD ["/zoneferry", "status"]
+HEALTHCHECK --interval=5s --timeout=3s --start-period=15s CMD ["/zoneferry", "status", "--ready"]
 ENTRYPOINT ["/zoneferry"]
 CMD ["serve"]

@@ -85,6 +85,11 @@ func TestOnBareMetalOnlyTheFencedServiceHasPort53(t *testing.T) {
 	}
 }
 
+func TestTheChartTakesABalancersClassAndAParentsCondition(t *testing.T) {
+	r := render(t, everything+" --set enabled=true")
+	expect(t, "class", r.objects["Service/zoneferry"].at("spec", "loadBalancerClass"), "service.k8s.aws/nlb")
+}
+
 func TestReplicasMeetAtTheHeadlessService(t *testing.T) {
 	r := render(t, everything)
 	headless := r.objects["Service/zoneferry-replicas"].at("spec")

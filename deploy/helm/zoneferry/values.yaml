@@ -68,6 +68,8 @@ service:
   annotations: {}
   # Required with type LoadBalancer.
   sourceRanges: []
+  # On GKE, one TCP and UDP Service needs networking.gke.io/l4-regional-internal.
+  loadBalancerClass: ""
 
 # See values-aws-nlb.yaml.
 nlb:

@@ -9,7 +9,7 @@ locals {
   openings = {
     dns-udp = { protocol = "udp", port = var.dns_port, cidrs = var.client_cidrs }
     dns-tcp = { protocol = "tcp", port = var.dns_port, cidrs = var.client_cidrs }
-    health  = { protocol = "tcp", port = var.health_port, cidrs = var.load_balancer_cidrs }
+    health  = { protocol = "tcp", port = var.admin_port, cidrs = var.load_balancer_cidrs }
     peer    = { protocol = "tcp", port = var.peer_port, cidrs = local.federated ? setunion(var.peer_cidrs, var.load_balancer_cidrs) : var.peer_cidrs }
   }
 

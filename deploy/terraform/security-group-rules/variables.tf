@@ -40,7 +40,7 @@ variable "dns_port" {
   default     = 8053
 }
 
-variable "health_port" {
+variable "admin_port" {
   description = "The gateway's admin port."
   type        = number
   default     = 8153

@@ -30,6 +30,7 @@ autoscaling: {enabled: true}
 podDisruptionBudget: {maxUnavailable: 25%}
 service:
   clusterIP: 10.96.0.53
+  loadBalancerClass: service.k8s.aws/nlb
   annotations: {example.com/owner: dns}
 ingressNginx: {enabled: true, sourceRanges: [192.168.10.0/24, "fd00::/64"]}
 networkPolicy:

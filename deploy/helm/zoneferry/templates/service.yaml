@@ -13,6 +13,9 @@ spec:
   {{- end }}
   {{- if eq .Values.service.type "LoadBalancer" }}
   loadBalancerSourceRanges: {{ toJson .Values.service.sourceRanges }}
+  {{- with .Values.service.loadBalancerClass }}
+  loadBalancerClass: {{ quote . }}
+  {{- end }}
   {{- if .Values.nlb.enabled }}
   # The NLB sends to pods, and a node port would get round the source ranges.
   allocateLoadBalancerNodePorts: false
