@@ -10,28 +10,23 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/zoneferry/zoneferry/internal/rig"
+)
 
 func newCA(t *testing.T) *CA {
 	t.Helper()
 	ca, err := OpenCA(t.TempDir())
-	must(t, err)
+	rig.Must(t, err)
 	return ca
 }
 
 func newIdentity(t *testing.T, ca *CA, life time.Duration, names ...string) *Identity {
 	t.Helper()
 	pair, err := ca.Issue(names, time.Now().Add(life))
-	must(t, err)
+	rig.Must(t, err)
 	id, err := Load(ca.Cert, pair.Cert, pair.Key)
-	must(t, err)
+	rig.Must(t, err)
 	return id
 }
 
@@ -81,9 +76,9 @@ func TestServerAcceptsOnlyClientsOfItsCA(t *testing.T) {
 func TestReloadTakesOnlyChangedFiles(t *testing.T) {
 	ca := newCA(t)
 	pair, err := ca.Issue([]string{"east.fleet"}, time.Now().Add(time.Hour))
-	must(t, err)
+	rig.Must(t, err)
 	id, err := Load(ca.Cert, pair.Cert, pair.Key)
-	must(t, err)
+	rig.Must(t, err)
 	if same, err := id.Reload(ca.Cert, pair.Cert, pair.Key); same != id || err != nil {
 		t.Errorf("unchanged files gave another identity, or %v", err)
 	}
@@ -94,7 +89,7 @@ func TestReloadTakesOnlyChangedFiles(t *testing.T) {
 		t.Error("the key of another certificate was taken")
 	}
 	info, err := os.Stat(pair.Key)
-	if must(t, err); info.Mode().Perm() != 0o600 {
+	if rig.Must(t, err); info.Mode().Perm() != 0o600 {
 		t.Errorf("the key has the mode %v", info.Mode())
 	}
 }

@@ -57,10 +57,10 @@ func (id *Identity) Reload(caFile, certFile, keyFile string) (*Identity, error) 
 	return id, nil
 }
 
-// Verify checks a chain against the CAs. No address is checked, since peers
+// verify checks a chain against the CAs. No address is checked, since peers
 // are dialled through balancers, and no key usage, since every certificate of
 // the fleet is both client and server.
-func (id *Identity) Verify(chain []*x509.Certificate) (Grant, error) {
+func (id *Identity) verify(chain []*x509.Certificate) (Grant, error) {
 	if len(chain) == 0 {
 		return Grant{}, errors.New("no certificate was presented")
 	}
@@ -90,7 +90,7 @@ func (id *Identity) VerifyOwn() (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	return id.Verify(chain)
+	return id.verify(chain)
 }
 
 // TLS returns the settings for one connection, as client or server. It tells
@@ -103,7 +103,7 @@ func (id *Identity) TLS(judged func(Grant, error)) *tls.Config {
 		// These two only hand the whole judgement to VerifyConnection.
 		InsecureSkipVerify: true, ClientAuth: tls.RequestClientCert,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			grant, err := id.Verify(state.PeerCertificates)
+			grant, err := id.verify(state.PeerCertificates)
 			judged(grant, err)
 			return err
 		},

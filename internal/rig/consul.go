@@ -110,7 +110,7 @@ func (c *Consul) Put(path string, body any) {
 	c.t.Helper()
 	encoded, err := json.Marshal(body)
 	if err == nil {
-		err = request(http.MethodPut, "http://"+c.HTTP+path, http.Header{"X-Consul-Token": {c.Token}}, encoded)
+		_, err = request(http.MethodPut, "http://"+c.HTTP+path, http.Header{"X-Consul-Token": {c.Token}}, encoded)
 	}
 	if err != nil {
 		c.t.Fatal(err)

@@ -3,8 +3,11 @@ package rig
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // Gateway is a running "zoneferry serve".
@@ -29,17 +32,32 @@ func Serve(t testing.TB, config string) *Gateway {
 		config += fmt.Sprintf("listen: [%q]\n", g.Addr)
 	}
 	g.ConfigPath = File(t, "zoneferry.yaml", config)
-	g.Process = Start(t, Binary(t), "serve", "--config", g.ConfigPath)
+	g.Launch(t, exec.Command(Binary(t), "serve", "--config", g.ConfigPath))
+	return g
+}
+
+// Launch runs cmd as the gateway that has g's addresses, and waits until it is ready.
+func (g *Gateway) Launch(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	p := StartCommand(t, cmd)
+	g.Process = p
 	t.Cleanup(func() {
-		if g.Stop(); strings.Contains(g.Log(), "WARNING: DATA RACE") {
+		if p.Stop(); strings.Contains(p.Log(), "WARNING: DATA RACE") {
 			t.Error("zoneferry has a data race")
 		}
 	})
 	g.Await(g.Ready)
-	return g
 }
 
 // Ready returns nil if /readyz says that the gateway is ready.
 func (g *Gateway) Ready() error {
-	return request(http.MethodGet, "http://"+g.Admin+"/readyz", http.Header{}, nil)
+	_, err := request(http.MethodGet, "http://"+g.Admin+"/readyz", http.Header{}, nil)
+	return err
+}
+
+// Status returns what /status says.
+func (g *Gateway) Status() (status report.Status) {
+	g.t.Helper()
+	Must(g.t, GetJSON("http://"+g.Admin+"/status", &status))
+	return status
 }

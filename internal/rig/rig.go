@@ -4,7 +4,7 @@
 //
 // A test that lacks a program or a namespace is skipped, or fails if CI=true.
 // Only tests and benchmarks may import this package. It imports the sample
-// catalog, and sees the product only as a binary.
+// catalog and report, and sees the product only as a binary.
 package rig
 
 import (
@@ -41,6 +41,14 @@ func unavailable(t testing.TB, why string) {
 	t.Skip(why)
 }
 
+// Must fails the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Eventually calls check until it returns nil, and fails the test with the
 // last error if it never does.
 func Eventually(t testing.TB, check func() error) {
@@ -62,4 +70,11 @@ func File(t testing.TB, name, content string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// Replace puts content at path in one step.
+func Replace(t testing.TB, path, content string) {
+	t.Helper()
+	Must(t, os.WriteFile(path+".new", []byte(content), 0o600))
+	Must(t, os.Rename(path+".new", path))
 }

@@ -64,7 +64,7 @@ func TestComposeBringsUpAFederation(t *testing.T) {
 
 func checkImage(t *testing.T) {
 	size, err := strconv.Atoi(docker(t, "image", "inspect", "--format", "{{.Size}}", gatewayImage))
-	if must(t, err); size >= 40e6 {
+	if rig.Must(t, err); size >= 40e6 {
 		t.Errorf("the image has %d bytes, want under 40 MB", size)
 	}
 	if got := docker(t, "image", "inspect", "--format", "{{.Config.User}} {{.Config.Entrypoint}}", gatewayImage); got != "65532:65532 [/zoneferry]" {
@@ -97,7 +97,7 @@ func checkGateways(t *testing.T) {
 	}
 	for _, admin := range []string{"127.0.0.1:8153", "127.0.0.1:8163"} {
 		var status report.Status
-		if must(t, rig.GetJSON("http://"+admin+"/status", &status)); !status.Ready {
+		if rig.Must(t, rig.GetJSON("http://"+admin+"/status", &status)); !status.Ready {
 			t.Errorf("the gateway at %s is %s", admin, status.State())
 		}
 	}
@@ -109,7 +109,7 @@ func checkKeys(t *testing.T) {
 		pki := "/proc/" + docker(t, "inspect", "--format", "{{.State.Pid}}", id) + "/root/pki/"
 		for _, name := range []string{"ca.key", "east.fleet.internal.key", "west.fleet.internal.key"} {
 			key, err := os.ReadFile(pki + name)
-			if must(t, err); (len(key) > 0) != strings.HasPrefix(name, cluster) {
+			if rig.Must(t, err); (len(key) > 0) != strings.HasPrefix(name, cluster) {
 				t.Errorf("%s's gateway sees %d bytes of %s", cluster, len(key), name)
 			}
 		}
@@ -120,7 +120,7 @@ func checkPorts(t *testing.T) {
 	published := 0
 	for id := range strings.FieldsSeq(compose(t, "ps", "--quiet")) {
 		var ports map[string][]struct{ HostIP, HostPort string }
-		must(t, json.Unmarshal([]byte(docker(t, "inspect", "--format", "{{json .NetworkSettings.Ports}}", id)), &ports))
+		rig.Must(t, json.Unmarshal([]byte(docker(t, "inspect", "--format", "{{json .NetworkSettings.Ports}}", id)), &ports))
 		for port, bindings := range ports {
 			for _, b := range bindings {
 				if published++; b.HostIP != "127.0.0.1" || b.HostPort == "53" {

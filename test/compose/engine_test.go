@@ -24,7 +24,7 @@ func startEngine(t *testing.T) {
 			rig.Output(t, "mount", "-t", "tmpfs", "tmpfs", dir)
 		}
 	}
-	must(t, os.Mkdir("/run/engine", 0o700))
+	rig.Must(t, os.Mkdir("/run/engine", 0o700))
 	t.Setenv("DOCKER_HOST", socket)
 	t.Setenv("DOCKER_CONTEXT", "")
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
@@ -52,11 +52,4 @@ func compose(t *testing.T, args ...string) string {
 	t.Helper()
 	common := []string{"--host", socket, "--env-file", os.DevNull, "--file", filepath.Join(root, "docker-compose.yml")}
 	return strings.TrimSpace(rig.Output(t, "docker-compose", slices.Concat(common, args)...))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -29,7 +29,7 @@ func importStandIns(t *testing.T, exports []string) {
 	const stream = "/usr/lib/nginx/modules/ngx_stream_module.so"
 	if _, err := os.Stat(stream); err == nil {
 		nginx.add(stream)
-		must(t, os.WriteFile(nginx.place("/etc/nginx/modules-enabled/stream.conf"), []byte("load_module "+stream+";\n"), 0o644))
+		rig.Must(t, os.WriteFile(nginx.place("/etc/nginx/modules-enabled/stream.conf"), []byte("load_module "+stream+";\n"), 0o644))
 	}
 	nginx.load("IMAGE_NGINX")
 
@@ -61,7 +61,7 @@ func importBuilder(t *testing.T, exports []string) {
 	needed := t.TempDir()
 	rig.Output(t, "env", "GOMODCACHE="+needed, "GOPROXY=file://"+modules+"/cache/download", "GOSUMDB=off",
 		"go", "-C", root, "mod", "download", "-modcacherw")
-	must(t, os.Rename(filepath.Join(needed, "cache", "download"), builder.place("/modules")))
+	rig.Must(t, os.Rename(filepath.Join(needed, "cache", "download"), builder.place("/modules")))
 
 	builder.load("IMAGE_GO", "PATH=/bin:"+goroot+"/bin", "GOCACHE="+cache, "GOPATH=/go", "GOPROXY=file:///modules", "GOSUMDB=off")
 }
@@ -83,7 +83,7 @@ func cacheEntries(t *testing.T, cache string, exports []string) []string {
 		wanted[filepath.Base(export)] = true
 	}
 	entries, err := filepath.Glob(filepath.Join(cache, "*", "*-a"))
-	must(t, err)
+	rig.Must(t, err)
 	return slices.Concat(exports, slices.DeleteFunc(entries, func(path string) bool {
 		entry, _ := os.ReadFile(path) // one that was just trimmed is not wanted
 		fields := strings.Fields(string(entry))
@@ -111,7 +111,7 @@ type image struct {
 
 // place makes the folder for a path in the image, and returns the path on this machine.
 func (i image) place(path string) string {
-	must(i.t, os.MkdirAll(filepath.Join(i.dir, filepath.Dir(path)), 0o755))
+	rig.Must(i.t, os.MkdirAll(filepath.Join(i.dir, filepath.Dir(path)), 0o755))
 	return filepath.Join(i.dir, path)
 }
 

@@ -39,7 +39,7 @@ func embed(t *testing.T, upstreams ...string) *embedded {
 	t.Helper()
 	cfg := embeddedConfig(upstreams...)
 	g, err := gateway.New(cfg, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	must(t, err)
+	rig.Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &embedded{Gateway: g, t: t, addr: cfg.Listen[0], stopped: make(chan struct{})}
 	go func() {
@@ -61,7 +61,7 @@ func (e *embedded) await(addr, state string, transports ...string) {
 
 func (e *embedded) reload(upstreams ...string) {
 	e.t.Helper()
-	must(e.t, e.Reload(func() (gateway.Config, error) { return embeddedConfig(upstreams...), nil }))
+	rig.Must(e.t, e.Reload(func() (gateway.Config, error) { return embeddedConfig(upstreams...), nil }))
 }
 
 // sockets counts the open descriptors that are sockets. The rest are the rig's
@@ -69,7 +69,7 @@ func (e *embedded) reload(upstreams ...string) {
 func sockets(t *testing.T) (n int) {
 	t.Helper()
 	entries, err := os.ReadDir("/proc/self/fd")
-	must(t, err)
+	rig.Must(t, err)
 	for _, entry := range entries {
 		if info, err := os.Stat("/proc/self/fd/" + entry.Name()); err == nil && info.Mode()&os.ModeSocket != 0 {
 			n++
@@ -133,7 +133,7 @@ func TestNothingLeaksAfterBlockedTransportsAndAnOutage(t *testing.T) {
 			load.await(10)
 			lift()
 		}
-		must(t, whole(ask(t, rig.EDNS, g.addr, web), webSize))
+		rig.Must(t, whole(ask(t, rig.EDNS, g.addr, web), webSize))
 		load.stop()
 
 		freeze(t, consul)
@@ -168,7 +168,7 @@ func TestNothingLeaksAfterReloadsAndADrain(t *testing.T) {
 		load.stop()
 		<-g.stopped
 		for _, conn := range idle {
-			must(t, conn.SetDeadline(time.Now().Add(timeout)))
+			rig.Must(t, conn.SetDeadline(time.Now().Add(timeout)))
 			if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 				t.Errorf("want the idle connection to %s closed, got %v", conn.RemoteAddr(), err)
 			}

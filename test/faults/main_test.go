@@ -47,11 +47,11 @@ func addService(t *testing.T, consul *rig.Consul, service string, size int) {
 	consul.Register(rig.Instances(service, size)...)
 	template := fmt.Sprintf(`{"Name": "%s-", "Template": {"Type": "name_prefix_match"}, "Service": {"Service": %[1]q}}`, service)
 	req, err := http.NewRequest(http.MethodPost, "http://"+consul.HTTP+"/v1/query", strings.NewReader(template))
-	must(t, err)
+	rig.Must(t, err)
 	req.Header.Set("X-Consul-Token", consul.Token)
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)
-	must(t, err)
+	rig.Must(t, err)
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		t.Fatalf("create the query template: %s", resp.Status)
@@ -78,21 +78,9 @@ func isolated(t *testing.T, body func(t *testing.T)) {
 	rig.Isolated(t, body)
 }
 
-// extendedError returns a reply's RFC 8914 option, or nil.
-func extendedError(reply *dns.Msg) *dns.EDNS0_EDE {
-	if opt := reply.IsEdns0(); opt != nil {
-		for _, option := range opt.Option {
-			if ede, ok := option.(*dns.EDNS0_EDE); ok {
-				return ede
-			}
-		}
-	}
-	return nil
-}
-
 // whole checks for size records, and no mark of being partial or stale.
 func whole(reply *dns.Msg, size int) error {
-	if ede := extendedError(reply); reply.Rcode != dns.RcodeSuccess || reply.Truncated || len(reply.Answer) != size || ede != nil {
+	if ede := report.Reason(reply); reply.Rcode != dns.RcodeSuccess || reply.Truncated || len(reply.Answer) != size || ede != nil {
 		return fmt.Errorf("%v: got %s with %d of %d records (TC %t, extended error %v)",
 			reply.Question, dns.RcodeToString[reply.Rcode], len(reply.Answer), size, reply.Truncated, ede)
 	}
@@ -116,13 +104,6 @@ func answers(t *testing.T, addr string, size int) func() error {
 	return func() error { return whole(ask(t, rig.EDNS, addr, newName("web")), size) }
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // dial connects from a source address, or with "" from the usual one.
 func dial(t *testing.T, network, source, addr string) net.Conn {
 	t.Helper()
@@ -131,9 +112,9 @@ func dial(t *testing.T, network, source, addr string) net.Conn {
 		dialer.LocalAddr = &net.UDPAddr{IP: net.ParseIP(source)}
 	}
 	conn, err := dialer.Dial(network, addr)
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(timeout)))
+	rig.Must(t, conn.SetDeadline(time.Now().Add(timeout)))
 	return conn
 }
 
@@ -146,26 +127,18 @@ func get(t *testing.T, source, addr, path string) (code int, body []byte) {
 		DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },
 	}}
 	resp, err := client.Get("http://" + addr + path)
-	must(t, err)
+	rig.Must(t, err)
 	defer resp.Body.Close()
 	body, err = io.ReadAll(resp.Body)
-	must(t, err)
+	rig.Must(t, err)
 	return resp.StatusCode, body
-}
-
-func status(t *testing.T, g *rig.Gateway) report.Status {
-	t.Helper()
-	var s report.Status
-	_, body := get(t, "", g.Admin, "/status")
-	must(t, json.Unmarshal(body, &s))
-	return s
 }
 
 // awaitState waits until /status gives an upstream of the first cluster that
 // state, on each transport.
 func awaitState(t *testing.T, g *rig.Gateway, addr, state string, transports ...string) {
 	t.Helper()
-	g.Await(func() error { return hasState(status(t, g), addr, state, transports...) })
+	g.Await(func() error { return hasState(g.Status(), addr, state, transports...) })
 }
 
 func hasState(s report.Status, addr, state string, transports ...string) error {

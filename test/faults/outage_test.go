@@ -53,7 +53,7 @@ func slowestServfail(t *testing.T, addr string) time.Duration {
 			waits[i] = time.Since(start)
 			if err != nil {
 				t.Errorf("over %s: %v", over.Network, err)
-			} else if ede := extendedError(reply.Msg); reply.Rcode != dns.RcodeServerFailure || ede == nil || ede.ExtraText == "" {
+			} else if ede := report.Reason(reply.Msg); reply.Rcode != dns.RcodeServerFailure || ede == nil || ede.ExtraText == "" {
 				t.Errorf("want SERVFAIL with a reason, got:\n%v", reply)
 			}
 		})
@@ -66,7 +66,7 @@ func wantStale(t *testing.T, addr, name string) {
 	t.Helper()
 	for _, over := range []rig.Transport{rig.EDNS, rig.TCP} {
 		reply := ask(t, over, addr, name)
-		ede := extendedError(reply)
+		ede := report.Reason(reply)
 		if len(reply.Answer) != webSize || reply.Answer[0].Header().Ttl != 5 || ede == nil || ede.InfoCode != dns.ExtendedErrorCodeStaleAnswer {
 			t.Errorf("want the whole answer with TTL 5, marked as stale, got:\n%v", reply)
 		}
@@ -80,7 +80,7 @@ func TestWithAllUpstreamsDownCachedNamesAnswerAndOthersFailInTime(t *testing.T) 
 			isolated(t, func(t *testing.T) {
 				a, b := startConsul(t), startConsul(t)
 				g := rig.Serve(t, east(a.DNS, b.DNS))
-				must(t, whole(ask(t, rig.EDNS, g.Addr, web), webSize))
+				rig.Must(t, whole(ask(t, rig.EDNS, g.Addr, web), webSize))
 				expired := time.After(time.Second) // The default of cache.hold.
 
 				mendA, mendB := outage(t, a), outage(t, b)
@@ -120,13 +120,13 @@ func TestAForwardingLoopThroughCoreDNSEndsInOneSERVFAIL(t *testing.T) {
 	for _, network := range []string{"udp", "tcp"} {
 		name := network + ".corp.test."
 		conn := dns.Conn{Conn: dial(t, network, "", g.Addr)}
-		must(t, conn.WriteMsg(question(name)))
+		rig.Must(t, conn.WriteMsg(question(name)))
 		reply, err := conn.ReadMsg()
-		must(t, err)
-		if reply.Rcode != dns.RcodeServerFailure || extendedError(reply) == nil {
+		rig.Must(t, err)
+		if reply.Rcode != dns.RcodeServerFailure || report.Reason(reply) == nil {
 			t.Errorf("want SERVFAIL with a reason, got:\n%v", reply)
 		}
-		must(t, conn.SetDeadline(time.Now().Add(300*time.Millisecond)))
+		rig.Must(t, conn.SetDeadline(time.Now().Add(300*time.Millisecond)))
 		if again, err := conn.ReadMsg(); err == nil {
 			t.Errorf("a second reply came:\n%v", again)
 		}
@@ -135,7 +135,7 @@ func TestAForwardingLoopThroughCoreDNSEndsInOneSERVFAIL(t *testing.T) {
 			t.Errorf("the query passed CoreDNS %d times, want 1 to 6", laps)
 		}
 	}
-	if status(t, g).Queries.Loops == 0 {
+	if g.Status().Queries.Loops == 0 {
 		t.Error("the status counts no loop")
 	}
 	wantLoggedOnce(t, g, "came back")

@@ -31,8 +31,8 @@ var allowed = map[string]bool{member: true, stranger: false, insideBalancer: tru
 func wantVerdict(t *testing.T, reply *dns.Msg, allow bool) {
 	t.Helper()
 	if allow {
-		must(t, whole(reply, webSize))
-	} else if ede := extendedError(reply); reply.Rcode != dns.RcodeRefused || ede == nil || ede.ExtraText != report.NotAllowed {
+		rig.Must(t, whole(reply, webSize))
+	} else if ede := report.Reason(reply); reply.Rcode != dns.RcodeRefused || ede == nil || ede.ExtraText != report.NotAllowed {
 		t.Errorf("want REFUSED because of allow, got:\n%v", reply)
 	}
 }
@@ -42,9 +42,9 @@ func wantDNSAccess(t *testing.T, network, source, addr string) {
 	t.Helper()
 	conn, name := dns.Conn{Conn: dial(t, network, source, addr)}, newName("web")
 	for range 2 {
-		must(t, conn.WriteMsg(question(name)))
+		rig.Must(t, conn.WriteMsg(question(name)))
 		reply, err := conn.ReadMsg()
-		must(t, err)
+		rig.Must(t, err)
 		wantVerdict(t, reply, allowed[source])
 	}
 }
@@ -67,13 +67,13 @@ func askWithHeader(t *testing.T, sender, client, addr string) *dns.Msg {
 	t.Helper()
 	conn := dial(t, "udp", sender, addr)
 	header, err := proxyproto.HeaderProxyFromAddrs(2, &net.UDPAddr{IP: net.ParseIP(client), Port: 4000}, conn.RemoteAddr()).Format()
-	must(t, err)
+	rig.Must(t, err)
 	query, err := question(newName("web")).Pack()
-	must(t, err)
+	rig.Must(t, err)
 	_, err = conn.Write(append(header, query...))
-	must(t, err)
+	rig.Must(t, err)
 	reply, err := (&dns.Conn{Conn: conn}).ReadMsg()
-	must(t, err)
+	rig.Must(t, err)
 	return reply
 }
 
@@ -117,9 +117,9 @@ func TestAPROXYHeaderFromAnUntrustedSenderIsNotBelieved(t *testing.T) {
 
 		const options = "send-proxy-v2 source " + stranger
 		conn := dial(t, "tcp", member, rig.StartHAProxy(t, g.Addr, options))
-		must(t, (&dns.Conn{Conn: conn}).WriteMsg(question(web)))
+		rig.Must(t, (&dns.Conn{Conn: conn}).WriteMsg(question(web)))
 		// The header reads as the start of a long message, which this ends.
-		must(t, conn.(*net.TCPConn).CloseWrite())
+		rig.Must(t, conn.(*net.TCPConn).CloseWrite())
 		if got, err := io.ReadAll(conn); err != nil || bytes.Contains(got, []byte("service")) {
 			t.Errorf("want the connection closed with no answer, got %q, %v", got, err)
 		}

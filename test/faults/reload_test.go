@@ -26,22 +26,15 @@ func addresses(g *rig.Gateway) string {
 	return fmt.Sprintf("admin: %q\nlisten: [%q]\n", g.Admin, g.Addr)
 }
 
-// replace puts content at path in one step.
-func replace(t *testing.T, path, content string) {
-	t.Helper()
-	must(t, os.WriteFile(path+".new", []byte(content), 0o644))
-	must(t, os.Rename(path+".new", path))
-}
-
 // hangUp replaces the file, sends SIGHUP, and waits for the outcome.
 func hangUp(t *testing.T, g *rig.Gateway, content string) report.Reload {
 	t.Helper()
-	before := status(t, g).Reload
-	replace(t, g.ConfigPath, content)
+	before := g.Status().Reload
+	rig.Replace(t, g.ConfigPath, content)
 	g.Signal(syscall.SIGHUP)
 	var after report.Reload
 	g.Await(func() error {
-		if after = status(t, g).Reload; after.Applied == before.Applied && after.Failed == before.Failed {
+		if after = g.Status().Reload; after.Applied == before.Applied && after.Failed == before.Failed {
 			return fmt.Errorf("no reload since %+v", before)
 		}
 		return nil
@@ -75,7 +68,7 @@ func TestFiftyReloadsUnderLoadLoseNoQuery(t *testing.T) {
 				t.Fatalf("reload %d: %s", i, outcome.Error)
 			}
 		}
-		must(t, serves(t, g, zone)())
+		rig.Must(t, serves(t, g, zone)())
 		load.await(2)
 	}
 	g.Await(func() error { // the log is written in the background
@@ -96,18 +89,18 @@ func TestAChangedFileIsReloadedWithoutASignal(t *testing.T) {
 	startLoad(t, g.Addr)
 	with := func(zone string) string { return east(consul.DNS) + west(zone, consul.DNS) + addresses(g) }
 
-	must(t, os.WriteFile(g.ConfigPath, []byte(with("written.test")), 0o644))
+	rig.Must(t, os.WriteFile(g.ConfigPath, []byte(with("written.test")), 0o644))
 	g.Await(serves(t, g, "written.test"))
-	replace(t, g.ConfigPath, with("renamed.test"))
+	rig.Replace(t, g.ConfigPath, with("renamed.test"))
 	g.Await(serves(t, g, "renamed.test"))
 	if reply := ask(t, rig.EDNS, g.Addr, "web.service.written.test"); reply.Rcode != dns.RcodeRefused {
 		t.Errorf("a removed zone should be refused:\n%v", reply)
 	}
 
-	must(t, os.Remove(g.ConfigPath))
+	rig.Must(t, os.Remove(g.ConfigPath))
 	wantLoggedOnce(t, g, "reload refused")
-	must(t, serves(t, g, "renamed.test")())
-	replace(t, g.ConfigPath, with("restored.test"))
+	rig.Must(t, serves(t, g, "renamed.test")())
+	rig.Replace(t, g.ConfigPath, with("restored.test"))
 	g.Await(serves(t, g, "restored.test"))
 }
 
@@ -119,15 +112,15 @@ func TestAConfigMapsSymlinkSwapIsReloaded(t *testing.T) {
 	previous := ""
 	publish := func(zone string) {
 		version := filepath.Join(dir, ".."+zone)
-		must(t, os.Mkdir(version, 0o755))
-		replace(t, filepath.Join(version, "zoneferry.yaml"), east(consul.DNS)+west(zone, consul.DNS)+addresses(g))
-		must(t, os.Symlink(filepath.Base(version), filepath.Join(dir, "..data_tmp")))
-		must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
-		must(t, os.RemoveAll(previous))
+		rig.Must(t, os.Mkdir(version, 0o755))
+		rig.Replace(t, filepath.Join(version, "zoneferry.yaml"), east(consul.DNS)+west(zone, consul.DNS)+addresses(g))
+		rig.Must(t, os.Symlink(filepath.Base(version), filepath.Join(dir, "..data_tmp")))
+		rig.Must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+		rig.Must(t, os.RemoveAll(previous))
 		previous = version
 	}
 	publish("first.test")
-	must(t, os.Symlink("..data/zoneferry.yaml", g.ConfigPath))
+	rig.Must(t, os.Symlink("..data/zoneferry.yaml", g.ConfigPath))
 	launch(t, g)
 	startLoad(t, g.Addr)
 
@@ -135,7 +128,7 @@ func TestAConfigMapsSymlinkSwapIsReloaded(t *testing.T) {
 		publish(zone)
 		g.Await(serves(t, g, zone))
 	}
-	if reload := status(t, g).Reload; reload.Applied != 2 || reload.Failed != 0 {
+	if reload := g.Status().Reload; reload.Applied != 2 || reload.Failed != 0 {
 		t.Errorf("want two reloads and no failure, got %+v", reload)
 	}
 }
@@ -147,7 +140,7 @@ func TestAHalfWrittenFileIsNotApplied(t *testing.T) {
 	startLoad(t, g.Addr)
 
 	file, err := os.Create(g.ConfigPath)
-	must(t, err)
+	rig.Must(t, err)
 	defer file.Close()
 	// After the first piece the file is valid, and lacks the cluster under load.
 	for _, piece := range []string{
@@ -156,12 +149,12 @@ func TestAHalfWrittenFileIsNotApplied(t *testing.T) {
 		strings.TrimPrefix(east(consul.DNS), "clusters:\n"),
 	} {
 		_, err := file.WriteString(piece)
-		must(t, err)
+		rig.Must(t, err)
 		time.Sleep(100 * time.Millisecond)
 	}
 	g.Await(serves(t, g, "west.test"))
 	wantLoggedOnce(t, g, "reloaded")
-	if reload := status(t, g).Reload; reload.Applied != 1 || reload.Failed != 0 {
+	if reload := g.Status().Reload; reload.Applied != 1 || reload.Failed != 0 {
 		t.Errorf("want one reload, of the whole file, got %+v", reload)
 	}
 }
@@ -198,7 +191,7 @@ func TestASettingThatNeedsARestartIsReportedAndTheRestApplied(t *testing.T) {
 		t.Errorf("want listen to need a restart, got %+v", outcome)
 	}
 	wantLoggedOnce(t, g, "need a restart", "listen")
-	must(t, serves(t, g, "west.test")())
+	rig.Must(t, serves(t, g, "west.test")())
 
 	if outcome := hangUp(t, g, clusters+addresses(g)); len(outcome.NeedsRestart) > 0 {
 		t.Errorf("the setting is back at its running value, but got %+v", outcome)

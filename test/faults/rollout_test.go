@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 	"time"
@@ -18,14 +19,7 @@ import (
 // launch runs a gateway from the file and on the addresses that g has already.
 func launch(t *testing.T, g *rig.Gateway) {
 	t.Helper()
-	p := rig.Start(t, rig.Binary(t), "serve", "--config", g.ConfigPath)
-	t.Cleanup(func() {
-		if p.Stop(); logLines(p, "DATA RACE") > 0 {
-			t.Error("zoneferry has a data race")
-		}
-	})
-	g.Process = p
-	g.Await(g.Ready)
+	g.Launch(t, exec.Command(rig.Binary(t), "serve", "--config", g.ConfigPath))
 }
 
 // terminate sends SIGTERM, and waits until readiness fails.
@@ -70,7 +64,7 @@ func TestRestartingReplicasInTurnBehindNginxLosesNoQuery(t *testing.T) {
 		launch(t, next)
 		setTargets(replicas[0].Addr, replicas[1].Addr)
 		next.Await(func() error {
-			if n := status(t, next).Queries.Total; n < 20 {
+			if n := next.Status().Queries.Total; n < 20 {
 				return fmt.Errorf("the new replica has had only %d queries", n)
 			}
 			return nil
@@ -87,23 +81,23 @@ func TestSIGTERMFailsReadinessAndAnswersForTheDrainTime(t *testing.T) {
 	g := rig.Serve(t, east(startConsul(t).DNS))
 	held := dns.Conn{Conn: dial(t, "tcp", "", g.Addr)}
 	askOnHeld := func() (*dns.Msg, error) {
-		must(t, held.WriteMsg(question(newName("web"))))
+		rig.Must(t, held.WriteMsg(question(newName("web"))))
 		return held.ReadMsg()
 	}
 	_, err := askOnHeld()
-	must(t, err)
+	rig.Must(t, err)
 
 	start := time.Now()
 	terminate(t, g)
 	reply, err := askOnHeld()
-	must(t, err)
-	must(t, whole(reply, webSize))
+	rig.Must(t, err)
+	rig.Must(t, whole(reply, webSize))
 	if _, err := held.ReadMsg(); !errors.Is(err, io.EOF) {
 		t.Errorf("want the connection closed after its reply, got %v", err)
 	}
 	// That these pass shows that it was not the exit that closed it.
 	startLoad(t, g.Addr).stop()
-	if code, _ := get(t, "", g.Admin, "/healthz"); code != http.StatusOK || !status(t, g).Draining {
+	if code, _ := get(t, "", g.Admin, "/healthz"); code != http.StatusOK || !g.Status().Draining {
 		t.Errorf("/healthz gives %d; want 200, and a status that says draining", code)
 	}
 
@@ -133,7 +127,7 @@ func TestCtrlCOrASecondSignalSkipsTheWaitButFinishesWork(t *testing.T) {
 			var waiting []dns.Conn
 			for _, network := range []string{"udp", "tcp"} {
 				conn := dns.Conn{Conn: dial(t, network, "", g.Addr)}
-				must(t, conn.WriteMsg(question(network+".service.consul.local")))
+				rig.Must(t, conn.WriteMsg(question(network+".service.consul.local")))
 				g.Await(func() error {
 					if silent.Count(network+".service.consul") == 0 {
 						return errors.New("the query is not in flight")

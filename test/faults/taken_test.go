@@ -55,7 +55,7 @@ func TestATakenPortStopsStartUpAndNamesItsHolder(t *testing.T) {
 		} {
 			t.Run(name, func(t *testing.T) {
 				holder, err := hold()
-				must(t, err)
+				rig.Must(t, err)
 				defer holder.Close()
 				for _, listen := range []string{addr, ":53"} {
 					wantStartRefused(t, listen, os.Getpid(), name[:3], addr)
@@ -68,7 +68,7 @@ func TestATakenPortStopsStartUpAndNamesItsHolder(t *testing.T) {
 		})
 		t.Run("the admin port", func(t *testing.T) {
 			holder, err := net.Listen("tcp", "127.0.0.1:8153")
-			must(t, err)
+			rig.Must(t, err)
 			defer holder.Close()
 			wantStartRefused(t, addr, os.Getpid(), "set admin")
 		})

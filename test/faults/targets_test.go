@@ -28,7 +28,7 @@ func ownHosts(t *testing.T) (setHosts func(lines string)) {
 	rig.Overlay(t, "/etc/resolv.conf", "nameserver 127.0.0.1\n")
 	rig.Overlay(t, "/etc/nsswitch.conf", "hosts: files\n")
 	rig.Overlay(t, "/etc/hosts", "")
-	return func(lines string) { must(t, os.WriteFile("/etc/hosts", []byte(lines), 0o644)) }
+	return func(lines string) { rig.Must(t, os.WriteFile("/etc/hosts", []byte(lines), 0o644)) }
 }
 
 func TestAHostNameIsFollowedAsItMoves(t *testing.T) {
@@ -46,7 +46,7 @@ func TestAHostNameIsFollowedAsItMoves(t *testing.T) {
 
 		setHosts("127.0.0.4 nlb.test\n")
 		awaitState(t, g, coming.DNS, report.Up, "tcp", "udp")
-		if upstreams := status(t, g).Clusters[0].Upstreams; len(upstreams) != 2 {
+		if upstreams := g.Status().Clusters[0].Upstreams; len(upstreams) != 2 {
 			t.Errorf("the old addresses are still in use: %+v", upstreams)
 		}
 		load.await(2)

@@ -13,7 +13,7 @@ import (
 )
 
 func markedPartial(reply *dns.Msg) bool {
-	ede := extendedError(reply)
+	ede := report.Reason(reply)
 	return reply.Rcode == dns.RcodeSuccess && len(reply.Answer) > 0 && ede != nil && strings.HasPrefix(ede.ExtraText, report.Partial)
 }
 
@@ -29,7 +29,7 @@ func TestNoQueryFailsWhenUDPAndThenTCPIsBlocked(t *testing.T) {
 
 				lift := rig.Block(t, verdict, consul.DNS, "udp")
 				awaitState(t, g, consul.DNS, report.Down, "udp")
-				must(t, whole(ask(t, rig.TCP, g.Addr, newName("big")), bigSize))
+				rig.Must(t, whole(ask(t, rig.TCP, g.Addr, newName("big")), bigSize))
 				load.await(20)
 
 				// TCP goes while the gateway still believes that UDP is blocked.
@@ -45,7 +45,7 @@ func TestNoQueryFailsWhenUDPAndThenTCPIsBlocked(t *testing.T) {
 				const big = "big.service.consul.local"
 				wantPartial(big)
 				load.await(20)
-				if n := status(t, g).Queries.Partial; n != 2 {
+				if n := g.Status().Queries.Partial; n != 2 {
 					t.Errorf("the status counts %d partial answers, want 2", n)
 				}
 
@@ -99,7 +99,7 @@ func TestSlowTCPNeverCausesAPartialAnswer(t *testing.T) {
 		// Quick answers in between keep the gateway from expecting the delay,
 		// in which case it would never try UDP.
 		for range 8 {
-			must(t, answers(t, g.Addr, webSize)())
+			rig.Must(t, answers(t, g.Addr, webSize)())
 		}
 		name, asked := newName("big"), time.Now()
 		err := whole(ask(t, rig.TCP, g.Addr, name), bigSize)

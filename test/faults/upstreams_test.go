@@ -19,7 +19,7 @@ func inUse(t *testing.T, addr string, a, b agent) (used, spare agent) {
 		toA, toB := 0, 0
 		for range 5 {
 			name := newName("web")
-			must(t, whole(ask(t, rig.EDNS, addr, name), webSize))
+			rig.Must(t, whole(ask(t, rig.EDNS, addr, name), webSize))
 			inner := name[:len(name)-len("local.")]
 			toA, toB = toA+a.Count(inner), toB+b.Count(inner)
 		}
@@ -104,7 +104,7 @@ func TestNXDOMAINsOfAnAgentThatACLsDenyStopReachingClients(t *testing.T) {
 	t.Parallel()
 	denied, good := startGuardedConsul(t), startConsul(t)
 	g := rig.Serve(t, east(denied.DNS, good.DNS))
-	must(t, answers(t, g.Addr, webSize)())
+	rig.Must(t, answers(t, g.Addr, webSize)())
 
 	setDNSToken(denied, "anonymous")
 	for _, name := range []string{"web.service.consul", "web-0.query.consul"} {
@@ -138,7 +138,7 @@ func TestSERVFAILForOneNameLeavesTheUpstreamUp(t *testing.T) {
 		}
 		load.await(1)
 	}
-	upstreams := status(t, g).Clusters[0].Upstreams
+	upstreams := g.Status().Clusters[0].Upstreams
 	if logLines(g.Process, "upstream is down") > 0 || slices.ContainsFunc(upstreams, func(u report.Upstream) bool { return u.State != report.Up }) {
 		t.Errorf("the upstream was taken for down: %+v", upstreams)
 	}

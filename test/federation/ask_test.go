@@ -74,8 +74,8 @@ func (r *replica) awaitLease(name, want string) {
 		r.await(name, want)
 		// Longer than an answer is kept just after a change.
 		time.Sleep(100 * time.Millisecond)
-		before := r.status().Queries.Misses
-		if got := outcome(r.Addr, name, dns.TypeA); got != want || r.status().Queries.Misses > before {
+		before := r.Status().Queries.Misses
+		if got := outcome(r.Addr, name, dns.TypeA); got != want || r.Status().Queries.Misses > before {
 			return fmt.Errorf("%s is not leased; got %q", name, got)
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/rig"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
 
@@ -17,7 +18,7 @@ import (
 func credentialsOf(t *testing.T, ca *certs.CA, pair certs.Pair) credentials.TransportCredentials {
 	t.Helper()
 	id, err := certs.Load(ca.Cert, pair.Cert, pair.Key)
-	must(t, err)
+	rig.Must(t, err)
 	return credentials.NewTLS(id.TLS(func(certs.Grant, error) {}))
 }
 
@@ -30,7 +31,7 @@ type fakePeer struct {
 func startFakePeer(t *testing.T, creds credentials.TransportCredentials, zones ...string) (addr string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	fake := &fakePeer{snapshot: &peerv1.Snapshot{Advertise: listener.Addr().String()}}
 	for _, zone := range zones {
 		fake.snapshot.Zones = append(fake.snapshot.Zones, &peerv1.Zone{Name: zone + ".", Consul: true})
@@ -54,7 +55,7 @@ func (f *fakePeer) Watch(_ *peerv1.WatchRequest, stream grpc.ServerStreamingServ
 func dial(t *testing.T, creds credentials.TransportCredentials, addr string) *grpc.ClientConn {
 	t.Helper()
 	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(creds), grpc.WithNoProxy())
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -81,5 +82,5 @@ func (r *replica) introduce(ca *certs.CA, addr string) {
 	r.t.Helper()
 	member := credentialsOf(r.t, ca, issue(r.t, ca, "member."+failoverZone, time.Hour))
 	_, err := subscribe(r.t, dial(r.t, member, r.advertise), addr)
-	must(r.t, err)
+	rig.Must(r.t, err)
 }

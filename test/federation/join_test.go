@@ -1,7 +1,6 @@
 package federation
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -27,7 +26,7 @@ func TestThirdClusterJoinsByNamingOnlyTheFirst(t *testing.T) {
 		// All three have this zone, and no certificate names it.
 		r.await("web.service.consul.local", r.ip)
 		r.await("nothing.service."+failoverZone, nxdomain)
-		if got, want := r.status().Federation.Announced, []string{r.zone + ".", "extra." + r.zone + "."}; !slices.Equal(got, want) {
+		if got, want := r.Status().Federation.Announced, []string{r.zone + ".", "extra." + r.zone + "."}; !slices.Equal(got, want) {
 			t.Errorf("%s announces %q, want %q", r.name, got, want)
 		}
 	}
@@ -42,15 +41,15 @@ func TestZoneDroppedByReloadDisappearsEverywhere(t *testing.T) {
 
 	dropper := replicas[2]
 	config, err := os.ReadFile(dropper.ConfigPath)
-	must(t, err)
-	replaceFile(t, dropper.ConfigPath, bytes.Replace(config, []byte("["+north.zone+", "), []byte("["), 1))
+	rig.Must(t, err)
+	rig.Replace(t, dropper.ConfigPath, strings.Replace(string(config), "["+north.zone+", ", "[", 1))
 	dropper.Signal(syscall.SIGHUP)
 
 	for _, r := range replicas {
 		r.await(north.webName(), nxdomain)
 		r.await(north.groupName(), nxdomain)
 		r.await("web.service.extra."+north.zone, north.ip)
-		if zones := r.status().Zones; slices.ContainsFunc(zones, func(z report.Zone) bool { return z.Name == north.zone+"." }) {
+		if zones := r.Status().Zones; slices.ContainsFunc(zones, func(z report.Zone) bool { return z.Name == north.zone+"." }) {
 			t.Errorf("%s still lists the zone: %+v", r.name, zones)
 		}
 	}
@@ -97,8 +96,8 @@ func TestGatewayWithNoClusterJoinsJustToResolve(t *testing.T) {
 			office.Await(gives(office.Addr, c.webName(), dns.TypeA, c.ip))
 			office.Await(gives(office.Addr, c.groupName(), dns.TypeA, c.ip))
 		}
-		must(t, gives(office.Addr, "web.service.consul.local", dns.TypeA, refused)())
-		if peers := e.status().Federation.Peers; len(peers) != 2 {
+		rig.Must(t, gives(office.Addr, "web.service.consul.local", dns.TypeA, refused)())
+		if peers := e.Status().Federation.Peers; len(peers) != 2 {
 			t.Errorf("east dials %+v, want only the two clusters", peers)
 		}
 	})

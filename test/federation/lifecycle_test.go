@@ -101,11 +101,11 @@ func TestHealthServiceAndWatchFollowADrain(t *testing.T) {
 		}
 	}
 	states, err := health.Watch(callContext(t), &grpc_health_v1.HealthCheckRequest{})
-	must(t, err)
+	rig.Must(t, err)
 	_, err = states.Recv()
-	must(t, err)
+	rig.Must(t, err)
 	events, err := subscribe(t, conn, "")
-	must(t, err)
+	rig.Must(t, err)
 
 	e.Signal(syscall.SIGTERM)
 	if reply, err := states.Recv(); reply.GetStatus() != grpc_health_v1.HealthCheckResponse_NOT_SERVING {
@@ -116,7 +116,7 @@ func TestHealthServiceAndWatchFollowADrain(t *testing.T) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if must(t, err); event.GetSnapshot() != nil {
+		if rig.Must(t, err); event.GetSnapshot() != nil {
 			t.Errorf("a drain sent the snapshot %v", event)
 		}
 	}
@@ -137,7 +137,7 @@ func (c *cluster) embed(peers ...string) (addr string, stop func()) {
 		CAFile: filepath.Join(c.pki, "ca.crt"), CertFile: filepath.Join(c.pki, "tls.crt"), KeyFile: filepath.Join(c.pki, "tls.key"),
 	}
 	g, err := gateway.New(cfg, slog.New(slog.NewTextHandler(c.t.Output(), nil)))
-	must(c.t, err)
+	rig.Must(c.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { g.Run(ctx) })

@@ -28,24 +28,17 @@ const (
 	keepsLong  = "cache: {hold: 1h, lease: 1h}"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newCA(t *testing.T) *certs.CA {
 	t.Helper()
 	ca, err := certs.OpenCA(t.TempDir())
-	must(t, err)
+	rig.Must(t, err)
 	return ca
 }
 
 func issue(t *testing.T, ca *certs.CA, name string, life time.Duration) certs.Pair {
 	t.Helper()
 	pair, err := ca.Issue([]string{name}, time.Now().Add(life))
-	must(t, err)
+	rig.Must(t, err)
 	return pair
 }
 
@@ -97,16 +90,10 @@ func (c *cluster) install(name string, sources ...string) {
 	var content []byte
 	for _, source := range sources {
 		text, err := os.ReadFile(source)
-		must(c.t, err)
+		rig.Must(c.t, err)
 		content = append(content, text...)
 	}
-	replaceFile(c.t, filepath.Join(c.pki, name), content)
-}
-
-func replaceFile(t *testing.T, path string, content []byte) {
-	t.Helper()
-	must(t, os.WriteFile(path+".new", content, 0o600))
-	must(t, os.Rename(path+".new", path))
+	rig.Replace(c.t, filepath.Join(c.pki, name), string(content))
 }
 
 func (c *cluster) webName() string { return "web.service." + c.zone }
@@ -179,17 +166,11 @@ func (r *replica) awaitAll(clusters ...*cluster) {
 	}
 }
 
-func (r *replica) status() (status report.Status) {
-	r.t.Helper()
-	must(r.t, rig.GetJSON("http://"+r.Admin+"/status", &status))
-	return status
-}
-
 // awaitPeer waits until /status shows a peer that passes the check.
 func (r *replica) awaitPeer(addr string, check func(report.Peer) bool) {
 	r.t.Helper()
 	r.Await(func() error {
-		peers := r.status().Federation.Peers
+		peers := r.Status().Federation.Peers
 		if !slices.ContainsFunc(peers, func(p report.Peer) bool { return p.Address == addr && check(p) }) {
 			return fmt.Errorf("%s is not as wanted at %s: %+v", addr, r.name, peers)
 		}
@@ -205,7 +186,7 @@ func is(state string) func(report.Peer) bool {
 func (r *replica) awaitRefusal(reason string) {
 	r.t.Helper()
 	r.Await(func() error {
-		refusals := r.status().Federation.Refusals
+		refusals := r.Status().Federation.Refusals
 		if !slices.ContainsFunc(refusals, func(refusal report.Refusal) bool { return strings.Contains(refusal.Reason, reason) }) {
 			return fmt.Errorf("no refusal says %q: %+v", reason, refusals)
 		}

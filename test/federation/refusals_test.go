@@ -94,7 +94,7 @@ func refuseQueries(r *replica, ca *certs.CA) {
 	} {
 		outcome(r.Addr, name, dns.TypeA) // The cache must not be a way round.
 		query, err := rig.EDNS.Query(name, dns.TypeA).Pack()
-		must(r.t, err)
+		rig.Must(r.t, err)
 		if _, err := client.Query(callContext(r.t), &peerv1.QueryRequest{Message: query}); status.Code(err) != want {
 			r.t.Errorf("%s: got %v, want %v", name, err, want)
 		}

@@ -29,7 +29,7 @@ func inUse(t *testing.T, replicas []*replica) (found *replica) {
 	t.Helper()
 	rig.Eventually(t, func() error {
 		for _, found = range replicas {
-			if found.status().Federation.Subscribers > 0 {
+			if found.Status().Federation.Subscribers > 0 {
 				return nil
 			}
 		}

@@ -143,13 +143,13 @@ func TestAChangeOfCheckOutputIsNoChange(t *testing.T) {
 	g := serve(t, forever, consul.DNS, api.addr)
 	g.awaitWatches(1, web)
 	g.awaitKept(web, "10.1.0.1")
-	misses := g.status().Queries.Misses
+	misses := g.Status().Queries.Misses
 	for i := range 3 {
 		// The watch asks again only once it has judged the last reply.
 		api.awaitWatch(func() { report("passing", fmt.Sprint("took ", i, " ms")) })
 		g.ask(web)
 	}
-	if status := g.status(); status.Queries.Misses != misses || status.Clusters[0].API.Changes != 0 {
+	if status := g.Status(); status.Queries.Misses != misses || status.Clusters[0].API.Changes != 0 {
 		t.Errorf("%d more misses, and the API is %+v", status.Queries.Misses-misses, status.Clusters[0].API)
 	}
 	g.wantHeard(web, "10.1.0.1", func() { report("critical", "took 2 ms") }, nxdomain)

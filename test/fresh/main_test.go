@@ -59,8 +59,7 @@ func serveWith(t *testing.T, env []string, args ...string) gateway {
 	g := &rig.Gateway{Addr: rig.Addr(t), Admin: rig.Addr(t)}
 	cmd := exec.Command(rig.Binary(t), append([]string{"serve", "--listen", g.Addr, "--admin", g.Admin}, args...)...)
 	cmd.Env = env
-	g.Process = rig.StartCommand(t, cmd)
-	g.Await(g.Ready)
+	g.Launch(t, cmd)
 	return gateway{Gateway: g, t: t}
 }
 
@@ -71,15 +70,7 @@ func instance(service string, n int, tags ...string) sample.Instance {
 	}
 }
 
-func (g gateway) status() (status report.Status) {
-	g.t.Helper()
-	if err := rig.GetJSON("http://"+g.Admin+"/status", &status); err != nil {
-		g.t.Fatal(err)
-	}
-	return status
-}
-
-func (g gateway) api() *report.API { return g.status().Clusters[g.cluster].API }
+func (g gateway) api() *report.API { return g.Status().Clusters[g.cluster].API }
 
 // ask returns the sorted addresses for a name, or else the response code. It
 // asks for SRV records, and returns their ports, if the name is an RFC 2782 one.
@@ -139,8 +130,8 @@ func (g gateway) kept(name, want string) bool {
 	g.t.Helper()
 	first := g.ask(name)
 	time.Sleep(50 * time.Millisecond)
-	hits := g.status().Queries.Hits
-	return first == want && g.ask(name) == want && g.status().Queries.Hits == hits+1
+	hits := g.Status().Queries.Hits
+	return first == want && g.ask(name) == want && g.Status().Queries.Hits == hits+1
 }
 
 func (g gateway) awaitKept(name, want string) {

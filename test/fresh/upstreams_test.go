@@ -17,7 +17,7 @@ func (g gateway) awaitUpstreams(want ...string) {
 	slices.Sort(want)
 	g.Await(func() error {
 		var got []string
-		for _, u := range g.status().Clusters[g.cluster].Upstreams {
+		for _, u := range g.Status().Clusters[g.cluster].Upstreams {
 			got = append(got, u.Address)
 		}
 		if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {

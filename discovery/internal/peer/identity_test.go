@@ -5,17 +5,19 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
 func TestOurExpiryIsTheCAsIfThatComesFirst(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	ca := newCA(t)
 	pair, err := ca.Issue([]string{"east.fleet"}, time.Now().Add(50*year))
-	must(t, err)
+	rig.Must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	f, err := New(Config{Listener: listener, CAFile: ca.Cert, CertFile: pair.Cert, KeyFile: pair.Key}, slog.New(slog.DiscardHandler))
-	must(t, err)
+	rig.Must(t, err)
 	defer f.Close()
 	wantText(t, "years left", int(time.Until(f.Report().CertExpires).Round(year)/year), "10")
 }

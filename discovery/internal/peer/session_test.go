@@ -59,7 +59,7 @@ func TestLeaseHoldsOnlyIfNothingOvertookIt(t *testing.T) {
 		s.client = scripted{streamID: c.streamID, inFlight: func() { c.during(s) }}
 		c.before(s)
 		answer, err := s.query(t.Context(), nil)
-		must(t, err)
+		rig.Must(t, err)
 		c.after(s)
 		wantText(t, name, terms(answer), c.want)
 	}
@@ -87,7 +87,7 @@ func TestInvalidationCrossesALinkThatStaysUp(t *testing.T) {
 	s := newMember(t, ca, "west.fleet").linkTo(source)
 	for range 20 {
 		answer, err := s.query(t.Context(), nil)
-		must(t, err)
+		rig.Must(t, err)
 		wantText(t, "terms", terms(answer), "leased, 1h0m0s")
 		wantText(t, "holders", source.topic.Holders(time.Now()), "1")
 		source.topic.Bump()
@@ -107,7 +107,7 @@ func TestLeaseIsGrantedOnlyOnTheCallersOwnStream(t *testing.T) {
 	own, other := newMember(t, ca, "west.fleet").linkTo(source), newMember(t, ca, "north.fleet").linkTo(source)
 	for id, want := range map[uint64]bool{own.id: true, other.id: false, own.id + 1: false, 0: false} {
 		reply, err := own.client.Query(t.Context(), &peerv1.QueryRequest{StreamId: id})
-		if must(t, err); (reply.GetLease() != nil) != want {
+		if rig.Must(t, err); (reply.GetLease() != nil) != want {
 			t.Errorf("stream %d got the lease %v; ours is %d", id, reply.GetLease(), own.id)
 		}
 	}
@@ -146,7 +146,7 @@ func TestSubscribersAreBoundedForEachCertificate(t *testing.T) {
 
 func TestSubscriberThatFallsBehindLosesItsStream(t *testing.T) {
 	sub, err := offline(t, Settings{}, "east.fleet").server.subscribe(&peerv1.WatchRequest{StreamId: 1}, west)
-	must(t, err)
+	rig.Must(t, err)
 	for topic := range uint64(2 * maxUnsent) {
 		sub.holder.Ended(topic)
 	}
