@@ -98,7 +98,8 @@ type Limits struct {
 	PendingQueries int `key:"pending_queries"`
 }
 
-// Log says what is logged, and how.
+// Log says what is logged, and how. Level and Format are for whoever makes the
+// logger that [New] is given.
 type Log struct {
 	Level   string `key:"level"`
 	Format  string `key:"format"`

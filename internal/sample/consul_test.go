@@ -118,16 +118,6 @@ func TestRepliesEqualThoseOfRealConsul(t *testing.T) {
 	}
 }
 
-func TestSetReplacesTheCatalog(t *testing.T) {
-	server := start(t)
-	server.Set(rig.Instances("other", 2))
-	for name, want := range map[string]int{"web": 0, "other": 2, "consul": 1} {
-		if reply := rig.Ask(t, rig.TCP, server.Addr(), name+".service.consul", dns.TypeA); len(reply.Answer) != want {
-			t.Errorf("want %d answers:\n%v", want, reply)
-		}
-	}
-}
-
 func shape(r rig.Reply) string {
 	return fmt.Sprintf("%s %d/%d/%d", dns.RcodeToString[r.Rcode], len(r.Answer), len(r.Ns), len(r.Extra))
 }

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/miekg/dns"
 )
@@ -25,7 +24,7 @@ const plainUDPAnswers = 3
 // Server answers for the domain "consul." in one datacenter.
 type Server struct {
 	datacenter string
-	catalog    atomic.Pointer[[]Instance]
+	catalog    []Instance
 	addr       string
 	listeners  []*dns.Server
 	serving    sync.WaitGroup
@@ -38,7 +37,7 @@ func Start(datacenter string, catalog []Instance) (*Server, error) {
 		return nil, fmt.Errorf("sample catalog: %w", err)
 	}
 	s := &Server{datacenter: strings.ToLower(datacenter), addr: tcp.Addr().String()}
-	s.Set(catalog)
+	s.catalog = append(slices.Clone(catalog), server())
 	for _, l := range []*dns.Server{{PacketConn: udp}, {Listener: tcp}} {
 		if err := s.serve(l); err != nil {
 			s.Close()
@@ -77,12 +76,6 @@ func (s *Server) serve(l *dns.Server) error {
 // Addr returns the host:port of both transports.
 func (s *Server) Addr() string { return s.addr }
 
-// Set replaces the catalog. It is safe to call while queries are in flight.
-func (s *Server) Set(catalog []Instance) {
-	all := append(slices.Clone(catalog), server())
-	s.catalog.Store(&all)
-}
-
 // Close stops the server and waits for its goroutines. It may be called twice.
 func (s *Server) Close() {
 	for _, l := range s.listeners {
@@ -99,7 +92,7 @@ func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	if len(query.Question) == 0 {
 		reply.Rcode = dns.RcodeFormatError
 	} else {
-		l := lookup{datacenter: s.datacenter, catalog: *s.catalog.Load(), question: query.Question[0], reply: reply}
+		l := lookup{datacenter: s.datacenter, catalog: s.catalog, question: query.Question[0], reply: reply}
 		l.answer()
 	}
 

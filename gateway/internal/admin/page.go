@@ -2,10 +2,8 @@ package admin
 
 import (
 	_ "embed"
-	"fmt"
 	"html/template"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -51,61 +49,4 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request) {
 	if err := s.template.Execute(w, v); err != nil {
 		s.log.Debug("the status page was cut short", "error", err)
 	}
-}
-
-// picture is the gateway between its clusters, on the left, and its peers.
-type picture struct {
-	Height, Middle int
-	Boxes          []box
-}
-
-type box struct {
-	X, Y, From, To       int // its corner; the ends of its line
-	Title, Detail, State string
-}
-
-// draw lays the picture out. The tables have whatever does not fit.
-func draw(status *report.Status) picture {
-	const rowHeight, maxRows = 62, 8
-	var clusters, peers []box
-	for _, c := range status.Clusters {
-		up := 0
-		for _, u := range c.Upstreams {
-			if u.State == report.Up {
-				up++
-			}
-		}
-		detail := fmt.Sprintf("%s, %s: %d of %d paths", c.Type, c.State, up, len(c.Upstreams))
-		clusters = append(clusters, box{X: 10, From: 290, To: 400, Title: c.Name, Detail: detail, State: c.State})
-	}
-	if status.Federation != nil {
-		for _, p := range status.Federation.Peers {
-			b := box{X: 710, From: 710, To: 600, Title: p.Address, Detail: "peer, " + p.State, State: p.State}
-			if len(p.Zones) > 0 {
-				b.Title, b.Detail = report.Zonename(p.Zones[0]), p.Address+", "+p.State
-			}
-			peers = append(peers, b)
-		}
-	}
-	p := picture{Height: rowHeight*min(max(len(clusters), len(peers), 1), maxRows) + 20}
-	p.Middle = p.Height / 2
-	for _, side := range [][]box{clusters, peers} {
-		if len(side) > maxRows {
-			last := &side[maxRows-1]
-			last.Title, last.Detail, last.State = fmt.Sprintf("%d more", len(side)-maxRows+1), "listed below", ""
-			side = side[:maxRows]
-		}
-		for i, b := range side {
-			b.Y, b.Title, b.Detail = p.Middle+rowHeight*i-rowHeight*(len(side)-1)/2, clip(b.Title, 30), clip(b.Detail, 40)
-			p.Boxes = append(p.Boxes, b)
-		}
-	}
-	return p
-}
-
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most-1], "") + "…"
 }
