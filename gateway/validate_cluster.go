@@ -114,7 +114,7 @@ func (v *validator) upstreams(key string, c Cluster) []string {
 	if len(c.Upstreams) == 0 && strings.TrimSpace(c.Consul.Address) == "" {
 		v.refuse(key, "the cluster has no upstreams; list its DNS servers, such as 10.0.0.5:8600, or give consul.address")
 	}
-	port := uint16(8600)
+	port := uint16(defaultDNSPort)
 	if c.Type == "dns" {
 		port = 53
 	}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
-	"strconv"
 	"strings"
+
+	"github.com/zoneferry/zoneferry/internal/hosts"
 )
 
 const (
@@ -77,14 +77,14 @@ func parseAPIAddress(api Consul) (string, error) {
 		port = defaultConsulPort + 1
 	}
 	authority, path, _ := strings.Cut(rest, "/")
-	host, port, err := splitDialAddress(strings.Replace(authority, "%25", "%", 1), port)
+	host, port, err := hosts.Parse(strings.Replace(authority, "%25", "%", 1), port)
 	if err != nil {
 		return "", err
 	}
 	if path, err = url.PathUnescape(path); err != nil {
 		return "", fmt.Errorf("%q has a bad escape in its path; write a percent sign as %%25", api.Address)
 	}
-	u := url.URL{Scheme: scheme, Host: net.JoinHostPort(host, strconv.Itoa(int(port))), Path: strings.TrimRight(path, "/")}
+	u := url.URL{Scheme: scheme, Host: hosts.Join(host, port), Path: strings.TrimRight(path, "/")}
 	if !explicit && !wantsTLS && api.FromEnvironment { // CONSUL_HTTP_SSL decides
 		return strings.TrimPrefix(u.String(), "http://"), nil
 	}

@@ -2,27 +2,21 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-const (
-	adminTimeout = 5 * time.Second
-	maxAdminBody = 64 << 20
-)
+const adminTimeout = 5 * time.Second
 
 // adminClient reads from a running gateway's admin port.
 type adminClient struct {
@@ -38,27 +32,6 @@ func addAdminFlags(cmd *cobra.Command) *adminClient {
 	return c
 }
 
-// base accepts a URL, or whatever the admin key of a configuration accepts.
-func (c *adminClient) base() (string, error) {
-	if strings.Contains(c.addr, "://") {
-		return strings.TrimSuffix(c.addr, "/"), nil
-	}
-	_, defaultPort, _ := net.SplitHostPort(gateway.DefaultConfig().Admin)
-	host, port, err := net.SplitHostPort(c.addr)
-	switch {
-	case c.addr == "":
-		return "", usageErrorf("--admin is empty; give the gateway's admin address")
-	case strings.Trim(c.addr, "0123456789") == "":
-		port = c.addr
-	case err != nil:
-		host, port = strings.Trim(c.addr, "[]"), defaultPort
-	}
-	if ip := net.ParseIP(host); host == "" || ip.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	return (&url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}).String(), nil
-}
-
 // show fetches a route, and prints it as JSON or through describe.
 func show[T any](c *adminClient, route string, describe func(*table, *T)) (*T, error) {
 	body, err := c.get(route)
@@ -67,7 +40,7 @@ func show[T any](c *adminClient, route string, describe func(*table, *T)) (*T, e
 	}
 	value := new(T)
 	if json.Unmarshal(body, value) != nil {
-		return nil, fmt.Errorf("%s does not answer like a zoneferry admin port; check --admin", c.addr)
+		return nil, c.notAGateway()
 	}
 	if c.asJSON {
 		_, err = c.cmd.OutOrStdout().Write(body)
@@ -78,23 +51,23 @@ func show[T any](c *adminClient, route string, describe func(*table, *T)) (*T, e
 	return value, t.Flush()
 }
 
+func (c *adminClient) notAGateway() error {
+	return fmt.Errorf("%s does not answer like a zoneferry admin port; check --admin", c.addr)
+}
+
 func (c *adminClient) get(route string) ([]byte, error) {
-	base, err := c.base()
+	base, err := adminport.URL(c.addr)
 	if err != nil {
-		return nil, err
+		return nil, usageErrorf("--admin: %w", err)
 	}
-	client := http.Client{
-		Timeout: adminTimeout, Transport: &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	ctx, cancel := context.WithTimeout(c.cmd.Context(), adminTimeout)
+	defer cancel()
+	body, err := adminport.Get(ctx, base+route)
+	if _, answered := errors.AsType[adminport.StatusError](err); answered {
+		return nil, fmt.Errorf("the admin port answered %w", err)
 	}
-	resp, err := client.Get(base + route)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("no gateway answers at the admin address: %s; start one, or give its address with --admin", report.Text(failed.Err.Error()))
+	if err != nil {
+		return nil, fmt.Errorf("no gateway answers at the admin address: %s; start one, or give its address with --admin", report.Text(err.Error()))
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAdminBody))
-	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the admin port answered HTTP %d: %s", resp.StatusCode, report.Text(strings.TrimSpace(string(body))))
-	}
-	return body, err
+	return body, nil
 }

@@ -4,10 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
-	"net/netip"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -15,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/doctor"
-	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/hosts"
 )
 
 // doctorFlags is what describes the client's side.
@@ -107,13 +104,12 @@ func (f doctorFlags) client(name string, needsResolvConf bool) (c *doctor.Client
 	if !unaimed {
 		return c, nil
 	}
-	for _, server := range c.Search.Servers {
-		if ip, err := netip.ParseAddr(server); err == nil {
-			c.Resolvers = append(c.Resolvers, netip.AddrPortFrom(ip, 53).String())
-		}
+	servers, err := hosts.Nameservers(c.Search)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; name the client's resolver with --resolver", f.resolvConf, err)
 	}
-	if len(c.Resolvers) == 0 {
-		return nil, fmt.Errorf("%s has no nameserver line; name the client's resolver with --resolver", f.resolvConf)
+	for _, server := range servers {
+		c.Resolvers = append(c.Resolvers, server.String())
 	}
 	return c, nil
 }
@@ -123,17 +119,11 @@ func dnsServers(flag string, values []string) ([]string, error) {
 	var servers []string
 	for _, value := range values {
 		for typed := range strings.SplitSeq(value, ",") {
-			address := strings.TrimPrefix(strings.TrimSpace(typed), "@") // as for dig
-			host, port, err := net.SplitHostPort(address)
+			host, port, err := hosts.Parse(strings.TrimPrefix(strings.TrimSpace(typed), "@"), 53) // @ as for dig
 			if err != nil {
-				host, port = strings.Trim(address, "[]"), "53"
+				return nil, usageErrorf("%s: %w", flag, err)
 			}
-			_, notIP := netip.ParseAddr(host)
-			_, notName := dnsname.ParseZone(host)
-			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || notIP != nil && notName != nil {
-				return nil, usageErrorf("%s %q is not an address; write host or host:port", flag, typed)
-			}
-			servers = append(servers, net.JoinHostPort(host, port))
+			servers = append(servers, hosts.Join(host, port))
 		}
 	}
 	return servers, nil

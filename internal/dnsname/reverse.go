@@ -7,6 +7,9 @@ import (
 	"github.com/miekg/dns"
 )
 
+// IsReverse reports whether an absolute name lies in a reverse zone.
+func IsReverse(name string) bool { return Within(name, "in-addr.arpa.") || Within(name, "ip6.arpa.") }
+
 // ReverseZones covers exactly a range. A label is 8 bits of IPv4 or 4 of IPv6,
 // so a range that ends inside one is halved, into 128 zones at most.
 func ReverseZones(prefix netip.Prefix) []string {

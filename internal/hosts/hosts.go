@@ -1,5 +1,5 @@
-// Package hosts turns a server, as a configuration names it, into addresses.
-// It imports nothing of ours.
+// Package hosts reads a server's address as a configuration or a flag gives it,
+// and turns it into IP addresses. Of this module it imports only dnsname.
 package hosts
 
 import (
@@ -52,6 +52,11 @@ func readResolvConf(path string) ([]netip.AddrPort, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Nameservers(conf)
+}
+
+// Nameservers returns the servers of a resolv.conf, of which there must be one.
+func Nameservers(conf *dns.ClientConfig) ([]netip.AddrPort, error) {
 	var addrs []netip.AddrPort
 	for _, server := range conf.Servers {
 		if ip, err := netip.ParseAddr(server); err == nil {

@@ -89,6 +89,7 @@ func TestWrongUsageHasItsOwnStatus(t *testing.T) {
 			{}, {web, "A"}, {""}, {"a..b"}, {"http://" + web}, {strings.Repeat("a.", 128)},
 			{"--gateway", "127.0.0.1"}, {"--config", ""},
 			{web, "--gateway", ""}, {web, "--gateway", "127.0.0.1:70000"}, {web, "--resolver", "udp://127.0.0.1"},
+			{web, "--gateway", "127.0.1"},
 		} {
 			if p := rig.Start(t, rig.Binary(t), append([]string{"doctor"}, args...)...); p.Wait() != 2 {
 				t.Errorf("%q: exit status %d, want 2", args, p.Wait())

@@ -88,7 +88,7 @@ func checkPeer(ctx context.Context, id *certs.Identity, peer server) Finding {
 		return failed(peerUnreachable, "%s completes a TLS handshake and then says nothing, so it is probably not a gateway's federation port.", peer).fix(peerFix)
 	}
 	f := judgeCertificate(peer.title, grant, nil)
-	if f.Severity == Info {
+	if f.Severity == info {
 		f.Message += " It accepts this gateway's."
 	}
 	return f

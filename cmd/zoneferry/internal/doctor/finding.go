@@ -10,9 +10,9 @@ import (
 
 // The severities of a [Finding].
 const (
-	Info    = "info"
-	Warning = "warning"
-	Error   = "error"
+	info    = "info"
+	warning = "warning"
+	Error   = "error" // the one that makes a run fail
 )
 
 // The codes are public: scripts match on them, and the manual lists them.
@@ -57,14 +57,14 @@ type Finding struct {
 	Code     string `json:"code"`
 	Severity string `json:"severity"`
 	Message  string `json:"message"` // what was seen, and the likely cause
-	Fix      string `json:"fix"`     // empty for Info
+	Fix      string `json:"fix"`     // empty for info
 }
 
-func fine(format string, args ...any) Finding { return newFinding(Info, passed, format, args) }
+func fine(format string, args ...any) Finding { return newFinding(info, passed, format, args) }
 
-func skip(format string, args ...any) Finding { return newFinding(Info, skipped, format, args) }
+func skip(format string, args ...any) Finding { return newFinding(info, skipped, format, args) }
 
-func warned(code, format string, args ...any) Finding { return newFinding(Warning, code, format, args) }
+func warned(code, format string, args ...any) Finding { return newFinding(warning, code, format, args) }
 
 func failed(code, format string, args ...any) Finding { return newFinding(Error, code, format, args) }
 
@@ -81,7 +81,7 @@ func (f Finding) fix(format string, args ...any) Finding {
 // format may therefore begin with a name or a key.
 func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
-func (f Finding) rank() int { return slices.Index([]string{Info, Warning, Error}, f.Severity) }
+func (f Finding) rank() int { return slices.Index([]string{info, warning, Error}, f.Severity) }
 
 // show writes a DNS name as people do.
 func show(name string) string { return report.Text(report.Zonename(name)) }

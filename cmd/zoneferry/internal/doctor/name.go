@@ -31,7 +31,7 @@ func (n Name) qtype() uint16 {
 	switch {
 	case strings.HasPrefix(n.fqdn, "_"):
 		return dns.TypeSRV
-	case dnsname.Within(n.fqdn, "in-addr.arpa."), dnsname.Within(n.fqdn, "ip6.arpa."):
+	case dnsname.IsReverse(n.fqdn):
 		return dns.TypePTR
 	}
 	return dns.TypeA

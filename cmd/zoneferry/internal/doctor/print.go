@@ -17,7 +17,7 @@ func Count(findings []Finding, severity string) (n int) {
 
 // Summary counts the errors and warnings, in words.
 func Summary(findings []Finding) string {
-	return count(Count(findings, Error), "error") + " and " + count(Count(findings, Warning), "warning")
+	return count(Count(findings, Error), "error") + " and " + count(Count(findings, warning), "warning")
 }
 
 // Format lays findings out for people. Lines are wrapped at width, unless it is 0.
@@ -31,7 +31,7 @@ func Format(findings []Finding, width int, colour bool) string {
 	}
 	var b strings.Builder
 	for _, f := range findings {
-		if f.Severity == Info {
+		if f.Severity == info {
 			fmt.Fprintf(&b, "%s %s\n", paint(green, fmt.Sprintf("%-7s", f.Code)), wrap(f.Message, width))
 			continue
 		}

@@ -4,26 +4,20 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-const (
-	statusTimeout = 2 * time.Second
-	maxStatus     = 32 << 20
-)
+const statusTimeout = 2 * time.Second
 
 // site is the machine that a configuration is for, as doctor finds it.
 type site struct {
@@ -82,25 +76,18 @@ func fetchStatus(ctx context.Context, admin string) (*report.Status, error) {
 	if admin == "" {
 		return nil, errors.New("admin is off")
 	}
+	base, err := adminport.URL(admin)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	address := url.URL{Scheme: "http", Host: dialable(admin).String(), Path: "/status"}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	body, err := adminport.Get(ctx, base+"/status")
 	if err != nil {
 		return nil, err
-	}
-	// A bare transport uses no proxy and follows no redirect, either of which
-	// would lead to an address that is not in the configuration.
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("HTTP %d", resp.StatusCode)
 	}
 	status := new(report.Status)
-	return status, json.NewDecoder(io.LimitReader(resp.Body, maxStatus)).Decode(status)
+	return status, json.Unmarshal(body, status)
 }
 
 // dialable returns where a listener is reached from its own machine.

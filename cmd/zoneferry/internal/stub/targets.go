@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/hosts"
 )
 
 const defaultPort = 53
@@ -32,7 +30,7 @@ func ParseTargets(lists []string) ([]Target, error) {
 		}
 		target, err := parseTarget(text)
 		if err != nil {
-			return nil, fmt.Errorf("%q %w", text, err)
+			return nil, err
 		}
 		targets = append(targets, target)
 	}
@@ -43,30 +41,18 @@ func ParseTargets(lists []string) ([]Target, error) {
 }
 
 func parseTarget(text string) (Target, error) {
-	errSyntax := errors.New("is not an address; write an IP or a host name, host:port, or [IPv6]:port")
-	if strings.Contains(text, "://") {
-		return Target{}, errors.New("is a URL; write host:port with no scheme")
+	host, port, err := hosts.Parse(text, defaultPort)
+	if err != nil {
+		return Target{}, err
 	}
-	host, port := text, uint64(defaultPort)
-	if h, p, err := net.SplitHostPort(text); err == nil {
-		if port, err = strconv.ParseUint(p, 10, 16); err != nil || port == 0 {
-			return Target{}, errors.New("has a bad port; use a number from 1 to 65535")
-		}
-		host = h
-	} else if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		host = text[1 : len(text)-1]
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return Target{host: host, port: port}, nil
 	}
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return Target{ip: ip.Unmap(), port: uint16(port)}, reachable(ip)
+	if err := reachable(ip); err != nil {
+		return Target{}, fmt.Errorf("%q %w", text, err)
 	}
-	name, err := dnsname.ParseZone(host)
-	name = bare(name)
-	// A last label of digits is a mistyped IP address, or a port on its own.
-	if err != nil || !strings.EqualFold(name, bare(host)) || strings.Trim(name[strings.LastIndexByte(name, '.')+1:], "0123456789") == "" {
-		return Target{}, errSyntax
-	}
-	// A final dot stays, since it turns the search path off.
-	return Target{host: strings.ToLower(host), port: uint16(port)}, nil
+	return Target{ip: ip, port: port}, nil
 }
 
 // reachable refuses an address that another machine could not use.
@@ -80,12 +66,12 @@ func reachable(ip netip.Addr) error {
 	return nil
 }
 
-// Lookup has the form of [net.Resolver.LookupNetIP].
-type Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+// lookupFunc has the form of [net.Resolver.LookupNetIP].
+type lookupFunc func(ctx context.Context, network, host string) ([]netip.Addr, error)
 
 // Resolve returns the addresses of targets, in their order and without repeats.
 // A host name gives all of its addresses, sorted so that the output is stable.
-func Resolve(ctx context.Context, lookup Lookup, targets []Target, note func(string)) ([]netip.AddrPort, error) {
+func Resolve(ctx context.Context, lookup lookupFunc, targets []Target, note func(string)) ([]netip.AddrPort, error) {
 	var servers []netip.AddrPort
 	for _, target := range targets {
 		ips := []netip.Addr{target.ip}
@@ -105,7 +91,7 @@ func Resolve(ctx context.Context, lookup Lookup, targets []Target, note func(str
 	return servers, nil
 }
 
-func lookupAll(ctx context.Context, lookup Lookup, host string) ([]netip.Addr, error) {
+func lookupAll(ctx context.Context, lookup lookupFunc, host string) ([]netip.Addr, error) {
 	found, err := lookup(ctx, "ip", host)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func Zones(cfg gateway.Config, note func(string)) ([]string, error) {
 			note(fmt.Sprintf("left out %q, under which peers may announce zones: it holds other people's names too; list narrower suffixes in federation.accept", suffix))
 		default:
 			zones[suffix] = true
-			if _, public := publicsuffix.PublicSuffix(bare(suffix)); public && !isReverse(suffix) {
+			if _, public := publicsuffix.PublicSuffix(bare(suffix)); public && !dnsname.IsReverse(suffix) {
 				note(fmt.Sprintf("all of %s goes to the gateway, for peers' zones; if it holds other names, narrow federation.accept", bare(suffix)))
 			}
 		}
@@ -73,14 +73,10 @@ func covered(name string, zones map[string]bool) bool {
 
 // sortKey puts reverse zones last.
 func sortKey(zone string) string {
-	if isReverse(zone) {
+	if dnsname.IsReverse(zone) {
 		return "~" + zone
 	}
 	return zone
-}
-
-func isReverse(zone string) bool {
-	return dnsname.Within(zone, "in-addr.arpa.") || dnsname.Within(zone, "ip6.arpa.")
 }
 
 // shared reports whether a stub for suffix would capture names that are not the
