@@ -93,6 +93,23 @@ func TestCoreDNSTakesAsManyAddressesAsTheStubAllows(t *testing.T) {
 	})
 }
 
+func TestAStubForConsulWarnsOfTheBlockThatItClashesWith(t *testing.T) {
+	t.Parallel()
+	rig.Isolated(t, func(t *testing.T) {
+		const existing = "consul:53 {\n forward . 127.0.0.1:8600\n}\n"
+		args := []string{"coredns", "--to", "127.0.0.2"}
+		if out := rig.Output(t, rig.Binary(t), append([]string{"stub"}, args...)...); !strings.Contains(out, "take consul:53 out") {
+			t.Errorf("no note in:\n%s", out)
+		}
+		stub := generate(t, args...)
+		clash := rig.Start(t, "coredns", "-conf", rig.File(t, "Corefile", existing+stub))
+		if clash.Wait() == 0 || !strings.Contains(clash.Log(), "already defined") {
+			t.Errorf("CoreDNS should refuse both blocks:\n%s", clash.Log())
+		}
+		startCoreDNS(t, existing+strings.Replace(stub, "consul:53 ", "", 1))
+	})
+}
+
 func wantEveryKindOfName(t *testing.T) {
 	t.Helper()
 	for _, zone := range zones {

@@ -27,6 +27,7 @@ type Format struct {
 	// limits each return an error for a stub that the format cannot express.
 	limits    []func(Stub) error
 	inCluster bool   // the resolver runs in a Kubernetes pod
+	corefile  bool   // the stub joins the other blocks of a Corefile
 	advice    string // a step that the output cannot take by itself
 }
 
@@ -35,15 +36,15 @@ func formats() []Format {
 	return []Format{
 		{
 			name: "coredns", summary: "a server block for a Corefile (kubeadm, EKS, or CoreDNS alone)",
-			write: coreDNS, limits: limits{fitsForward}, inCluster: true,
+			write: coreDNS, limits: limits{fitsForward}, inCluster: true, corefile: true,
 		},
 		{
 			name: "coredns-custom", summary: "the ConfigMap that CoreDNS imports on AKS and k3s",
-			write: coreDNSCustom, limits: limits{fitsForward}, inCluster: true,
+			write: coreDNSCustom, limits: limits{fitsForward}, inCluster: true, corefile: true,
 		},
 		{
 			name: "nodelocal", summary: "a server block for NodeLocal DNSCache's Corefile",
-			write: nodeLocal, limits: limits{fitsForward, fitsNodeLocal}, inCluster: true,
+			write: nodeLocal, limits: limits{fitsForward, fitsNodeLocal}, inCluster: true, corefile: true,
 		},
 		{
 			name: "kube-dns", summary: "the ConfigMap with stubDomains, as on GKE",
@@ -106,6 +107,9 @@ func (f Format) Render(s Stub, note func(string)) (string, error) {
 				note(fmt.Sprintf("the zone %s overlaps cluster.local; in a cluster with that domain, this stub can hide its own Services", bare(zone)))
 			}
 		}
+	}
+	if f.corefile && slices.Contains(s.Zones, "consul.") {
+		note("CoreDNS refuses a zone that is defined twice; if the Corefile has a block for consul already, remove it, or take consul:53 out of this one")
 	}
 	if f.advice != "" {
 		note(f.advice)

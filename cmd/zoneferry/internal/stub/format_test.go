@@ -52,6 +52,10 @@ func TestOnlyFormatsThatCannotExpressAStubRefuseIt(t *testing.T) {
 func TestNotesWarnOfStubsThatLoadButMayNotWork(t *testing.T) {
 	for _, c := range []struct{ format, zone, server, note string }{
 		{"coredns", "consul.local.", "10.0.0.1:53", ""},
+		{"coredns", "consul.", "10.0.0.1:53", "defined twice"},
+		{"coredns-custom", "consul.", "10.0.0.1:53", "defined twice"},
+		{"nodelocal", "consul.", "10.0.0.1:53", "defined twice"},
+		{"unbound", "consul.", "10.0.0.1:53", ""},
 		{"coredns", "local.", "10.0.0.1:53", "overlaps cluster.local"},
 		{"nodelocal", "svc.cluster.local.", "10.0.0.1:53", "overlaps cluster.local"},
 		{"kube-dns", "consul.", "127.0.0.1:8053", "loopback"},
