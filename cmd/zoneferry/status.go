@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -16,12 +19,19 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show a running gateway's zones, upstreams, watches and peers",
 		Long: `Status shows a running gateway's zones, upstreams, watches and peers. The exit
-status is 0 if the gateway is ready, whatever the state of its upstreams, so it
-can serve as a container's health check.`,
+status is 0 if the gateway is ready, whatever the state of its upstreams.
+
+With --ready it asks only whether the gateway is ready. Any address may ask that,
+whatever allow says, so it can serve as a container's health check.`,
 		Args: cobra.NoArgs,
 	}
 	client := addAdminFlags(cmd)
+	onlyReady := cmd.Flags().Bool("ready", false, "ask only /readyz, and print one line")
+	cmd.MarkFlagsMutuallyExclusive("ready", "json")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if *onlyReady {
+			return showReady(client)
+		}
 		status, err := show(client, "/status", describeStatus)
 		if err == nil && !status.Ready {
 			err = fmt.Errorf("the gateway is %s", status.State())
@@ -29,6 +39,21 @@ can serve as a container's health check.`,
 		return err
 	}
 	return cmd
+}
+
+func showReady(c *adminClient) error {
+	body, err := c.get("/readyz")
+	refusal, _ := errors.AsType[adminport.StatusError](err)
+	switch {
+	case refusal.Code == http.StatusServiceUnavailable:
+		return errors.New("the gateway is not ready")
+	case err != nil:
+		return err
+	case strings.TrimSpace(string(body)) != "ready":
+		return c.notAGateway()
+	}
+	_, err = fmt.Fprintln(c.cmd.OutOrStdout(), "ready")
+	return err
 }
 
 func describeStatus(t *table, s *report.Status) {
@@ -65,7 +90,7 @@ func describeClusters(t *table, clusters []report.Cluster) {
 			t.row(c.Name, u.Address, u.Transport, u.State, report.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
 		}
 		if api := c.API; api != nil {
-			t.row(c.Name, api.Address, "API", api.State, "-", cmp.Or(api.Problem, fmt.Sprintf("%d of %d watches", len(api.Watches), api.MaxWatches)))
+			t.row(c.Name, api.Address, "API", api.State, "-", cmp.Or(api.Problem, api.UpstreamsProblem, fmt.Sprintf("%d of %d watches", len(api.Watches), api.MaxWatches)))
 			for _, w := range api.Watches {
 				if w.Connect {
 					w.Service += " (connect)"
