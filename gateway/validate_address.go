@@ -24,7 +24,7 @@ type boundAddress struct {
 }
 
 // wildcard is true of 0.0.0.0 as well as ::, although only the latter takes
-// both families: one rule for overlaps is easier to state.
+// both families. That errs towards seeing an overlap or a loop.
 func (b boundAddress) wildcard() bool { return !b.ip.IsValid() || b.ip.IsUnspecified() }
 
 func (v *validator) listeners(listen []string, admin string) ([]string, string) {
