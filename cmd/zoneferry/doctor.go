@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/configfile"
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/doctor"
 	"github.com/zoneferry/zoneferry/internal/hosts"
 )
@@ -70,20 +72,31 @@ within 10 seconds. The exit status is 1 if any finding is an error.`,
 
 func (f doctorFlags) plan(source *configSource, args []string) (plan doctor.Plan, err error) {
 	changed := source.cmd.Flags().Changed
-	described := changed("config") || len(source.flags()) > 0
+	flagged := changed("config") || len(source.flags()) > 0
+	described := changed("config") || os.Getenv("ZONEFERRY_CONFIG") != "" || configfile.ClusterSetting(source.flags()) != ""
 	switch {
+	case flagged && !described:
+		// The default cluster and ports would be checked, which nobody named.
+		return plan, usageErrorf("--admin and --listen only override a configuration; give --config FILE too, or ask a running gateway with zoneferry status or explain")
 	case len(args) == 1:
-		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil || !described {
+		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil || !flagged {
 			return plan, err
 		}
 	case changed("gateway"), changed("resolver"), changed("resolv-conf"):
 		return plan, usageErrorf("give the name to look up, such as web.service.consul")
-	case !described && os.Getenv("ZONEFERRY_CONFIG") == "":
+	case !described:
 		return plan, usageErrorf("give a name to check the client's side, or --config FILE to check the gateway's")
 	}
 	cfg, err := source.load()
-	plan.Config = &cfg
-	return plan, err
+	if _, misuse := errors.AsType[usageError](err); misuse {
+		return plan, err
+	}
+	if err != nil {
+		plan.ConfigProblems = problemsOf(err)
+	} else {
+		plan.Config = &cfg
+	}
+	return plan, nil
 }
 
 func (f doctorFlags) client(name string, needsResolvConf bool) (c *doctor.Client, err error) {

@@ -102,3 +102,11 @@ func listProblems(subject string, err error) error {
 	}
 	return fmt.Errorf("%s has %s:\n%w", subject, count, err)
 }
+
+// problemsOf returns each problem in an error from load, without the heading.
+func problemsOf(err error) []string {
+	if _, problems, listed := strings.Cut(err.Error(), ":\n"); listed {
+		return strings.Split(problems, "\n")
+	}
+	return []string{err.Error()}
+}

@@ -26,6 +26,7 @@ func TestAHealthyPathThroughCoreDNSHasNothingToMend(t *testing.T) {
 		diagnose(t, "wbe.service.consul").errors("name-not-found")
 		diagnose(t, "wbe.service.consul", "--gateway", gateway.Addr, "--resolver", resolver).errors("name-not-found")
 		diagnose(t, "web.service.dc9.consul", "--gateway", gateway.Addr).errors("lookup-fails")
+		diagnose(t, "web.service.dc9.consul").errors("lookup-fails")
 		diagnose(t, "service.consul", "--gateway", gateway.Addr).errors().warnings("no-records")
 	})
 }
@@ -37,7 +38,8 @@ func TestAStubForAnotherSuffixIsNamed(t *testing.T) {
 		resolver := startStub(t, "consul.local", gateway.Addr)
 		diagnose(t, web, "--gateway", gateway.Addr, "--resolver", resolver).errors("stub-missing").
 			says("stub-missing", "Its stub is for consul.local", "Ask for web.service.consul.local")
-		diagnose(t, web).errors("stub-missing").says("stub-missing", "Its stub is for consul.local")
+		diagnose(t, "_web._tcp.service.consul", "--gateway", gateway.Addr, "--resolver", resolver).says("stub-missing", "Its stub is for consul.local")
+		diagnose(t, web).errors("stub-missing").says("stub-missing", "It does answer web.service.consul.local").neverSays("Ask for")
 		diagnose(t, web+".local").errors().warnings("mdns-suffix")
 		diagnose(t, "nothing.service.east.internal").errors("stub-missing").says("stub-missing", "no stub for east.internal")
 

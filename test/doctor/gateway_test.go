@@ -83,6 +83,10 @@ func TestACLsThatHideEveryServiceAreNamed(t *testing.T) {
 		diagnose(t, web, "--gateway", consul.DNS).errors("acl-denied")
 		startStub(t, "east.internal", gateway.Addr)
 		diagnose(t, "web.service.east.internal").errors("acl-denied")
+		recursive := relay(t, func(string) string { return gateway.Addr }, func(reply *dns.Msg) { reply.Authoritative = false })
+		diagnose(t, "web.service.east.internal", "--resolver", recursive).errors("acl-denied")
+		grouped := rig.Serve(t, cluster("east.internal", consul.DNS)+"groups: [{zone: all.internal, members: [east.internal]}]")
+		diagnose(t, "web.service.all.internal", "--gateway", grouped.Addr).errors("acl-denied")
 
 		const token = "0b6e4a7c-1d2f-4c3b-8a9e-7f5d6c4b3a21"
 		config := fmt.Sprintf("clusters: [{name: east, zones: [consul], upstreams: [%q], consul: {address: %q, token_file: %q}}]",
@@ -118,5 +122,38 @@ func TestASettingThatNeedsARestartIsWarnedOf(t *testing.T) {
 		must(t, os.WriteFile(gateway.ConfigPath, fmt.Appendf(nil, "%slisten: [\":53\"]\nadmin: %q", config, gateway.Admin), 0o600))
 		awaitStatus(gateway, "no restart is needed", func(s status) bool { return len(s.Reload.NeedsRestart) > 0 })
 		diagnose(t, "--config", gateway.ConfigPath).errors().warnings("reload-pending")
+	})
+}
+
+func TestAnUpstreamThatIsNotConsulIsNotBlamedOnACLs(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		resolver := startStub(t, "other.test", "127.0.0.2")
+		diagnose(t, "--config", configFile(t, cluster("consul", resolver+":53"))).errors("zone-not-served").says("zone-not-served", "not Consul", "port")
+	})
+}
+
+func TestAnInvalidConfigurationIsAFindingAndTheNameIsStillChecked(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		server := rig.StartUpstream(t, rig.Records(t, web+". 0 A 10.0.0.1"))
+		broken := configFile(t, cluster("a..b", "127.0.0.1:70000"))
+		diagnose(t, web, "--gateway", server.Addr, "--config", broken).errors("config-invalid").
+			says("config-invalid", "zones[0]").says("config-invalid", "upstreams[0]").says("ok", "10.0.0.1")
+		diagnose(t, "--config", broken+".absent").errors("config-invalid").says("config-invalid", "cannot read")
+		diagnose(t, "--config", configFile(t, "clusters: [\x1b")).errors("config-invalid")
+	})
+}
+
+func TestAMisspeltDNSServiceIsWarnedOf(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		consul := eastConsul(t)
+		_, port, _ := net.SplitHostPort(consul.DNS)
+		config := func(upstreams, service, port string) string {
+			return configFile(t, fmt.Sprintf("clusters: [{name: east, zones: [consul], upstreams: [%s], consul: {address: %q, dns_service: %s, dns_port: %s}}]",
+				upstreams, consul.HTTP, service, port))
+		}
+		diagnose(t, "--config", config("", "consul", port)).errors().warnings()
+		diagnose(t, "--config", config("", "cnosul", port)).errors().warnings("dns-service-empty").says("dns-service-empty", "cnosul", "guess")
+		diagnose(t, "--config", config("", "cnosul", "8600")).warnings("dns-service-empty").says("unreachable", "guessed upstream")
+		diagnose(t, "--config", config(consul.DNS, "cnosul", port)).errors().warnings("dns-service-empty")
 	})
 }

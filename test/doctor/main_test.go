@@ -175,6 +175,18 @@ func replying(t *testing.T, rcode int, reason string) string {
 	})).Addr
 }
 
+// relay returns a server that passes each query to the backend for its network,
+// and each reply through change.
+func relay(t *testing.T, backend func(network string) string, change func(*dns.Msg)) string {
+	return rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		network := w.LocalAddr().Network()
+		if reply, _, err := (&dns.Client{Net: network}).Exchange(query, backend(network)); err == nil {
+			change(reply)
+			_ = w.WriteMsg(reply) // The client has gone.
+		}
+	})).Addr
+}
+
 // deniedConsul has ACLs that deny by default, and no token for its DNS.
 func deniedConsul(t *testing.T) *rig.Consul {
 	t.Helper()

@@ -58,6 +58,29 @@ func TestHostileTextStaysText(t *testing.T) {
 	})
 }
 
+func TestAServersNameForItselfNeverReachesACommand(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		const hostile = "`id`$HOME|sh."
+		for _, record := range []string{
+			"1.0.0.127.in-addr.arpa. 0 PTR n1.node.dc1." + hostile,
+			fmt.Sprintf("%s 0 SOA ns.%[1]s hostmaster.%[1]s 1 3600 600 86400 0", hostile),
+		} {
+			rr, err := dns.NewRR(record)
+			must(t, err)
+			server := rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+				reply := new(dns.Msg).SetRcode(query, dns.RcodeRefused)
+				if query.Question[0].Qtype == rr.Header().Rrtype {
+					reply.Rcode, reply.Answer = dns.RcodeSuccess, []dns.RR{dns.Copy(rr)}
+				}
+				_ = w.WriteMsg(reply) // The client has gone.
+			}))
+			diagnose(t, web, "--gateway", server.Addr).errors("zone-not-served").neverSays("`id`")
+			diagnose(t, "--upstream", server.Addr).errors("upstream-refuses").neverSays("`id`")
+		}
+		diagnose(t, web, "--gateway", replying(t, dns.RcodeRefused, report.Unserved+"east.internal "+hostile)).neverSays("`id`")
+	})
+}
+
 func TestProgressAndColourAreForTerminalsOnly(t *testing.T) {
 	isolated(t, func(t *testing.T) {
 		const progress, red = "Checking (", "\x1b[31m"
@@ -90,6 +113,7 @@ func TestWrongUsageHasItsOwnStatus(t *testing.T) {
 			{"--gateway", "127.0.0.1"}, {"--config", ""},
 			{web, "--gateway", ""}, {web, "--gateway", "127.0.0.1:70000"}, {web, "--resolver", "udp://127.0.0.1"},
 			{web, "--gateway", "127.0.1"},
+			{web, "--admin", "127.0.0.1:9153"}, {web, "--listen", "127.0.0.1:9053"}, {"--admin", "127.0.0.1:9153"},
 		} {
 			if p := rig.Start(t, rig.Binary(t), append([]string{"doctor"}, args...)...); p.Wait() != 2 {
 				t.Errorf("%q: exit status %d, want 2", args, p.Wait())

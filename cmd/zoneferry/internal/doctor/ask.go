@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -158,12 +159,17 @@ func (r reply) servedZones() []string {
 		return nil
 	}
 	var zones []string
-	for zone := range strings.FieldsSeq(text) {
-		if !strings.HasSuffix(zone, "...") { // cut short
-			zones = append(zones, dns.Fqdn(zone))
+	for name := range strings.FieldsSeq(text) {
+		if zone := plainZone(name); zone != "" { // which one cut short by "..." is not
+			zones = append(zones, zone)
 		}
 	}
 	return zones
+}
+
+// explained reports whether a reply is a failure with a gateway's reason.
+func (r reply) explained() bool {
+	return r.says(report.NotAllowed) || r.says(report.Unserved) || r.rcode() == dns.RcodeServerFailure && r.reason().ExtraText != ""
 }
 
 // soa returns the reply's SOA record, or nil.
@@ -188,6 +194,18 @@ func (r reply) records() []string {
 		data = append(data, strings.ToLower(strings.TrimPrefix(rr.String(), rr.Header().String())))
 	}
 	return data
+}
+
+// addresses returns those in the answer, or of its SRV targets. Unlike a
+// target's name, they are the same under every zone of a cluster.
+func (r reply) addresses() []string {
+	var found []string
+	for _, rr := range slices.Concat(r.msg.Answer, r.msg.Extra) {
+		if rrtype := rr.Header().Rrtype; rrtype == dns.TypeA || rrtype == dns.TypeAAAA {
+			found = append(found, dns.Field(rr, 1))
+		}
+	}
+	return found
 }
 
 // ttl returns the lowest TTL of a reply that has answers.

@@ -52,7 +52,7 @@ func (e *exam) client(ctx context.Context, c Client) {
 			mu.Lock()
 			gateways = append(gateways, l)
 			mu.Unlock()
-			if e.checkTransports(s, l.pair) {
+			if e.checkTransports(ctx, l) {
 				end := e.begin(s.title)
 				e.checks.Go(func() {
 					defer end()

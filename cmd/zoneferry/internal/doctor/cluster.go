@@ -13,6 +13,7 @@ import (
 	"github.com/zoneferry/zoneferry/discovery"
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/backoff"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -23,13 +24,13 @@ const (
 )
 
 func (e *exam) checkCluster(ctx context.Context, s *site, c gateway.Cluster) {
-	checkUpstreams := func(targets []string) {
-		title := "upstream %s of cluster " + strings.ReplaceAll(report.Text(c.Name), "%", "%%")
+	checkUpstreams := func(kind string, targets []string) {
+		title := kind + " %s of cluster " + strings.ReplaceAll(report.Text(c.Name), "%", "%%")
 		e.eachServer(ctx, targets, title, func(upstream server) { e.checkUpstream(ctx, s, c, upstream) })
 	}
 	api := c.Consul
 	if api.Address == "" {
-		checkUpstreams(c.Upstreams)
+		checkUpstreams("upstream", c.Upstreams)
 		return
 	}
 	// The gateway's own watcher, so that credentials are used exactly as it would.
@@ -42,26 +43,45 @@ func (e *exam) checkCluster(ctx context.Context, s *site, c gateway.Cluster) {
 	defer watcher.Close()
 	together(
 		func() { e.checkAPI(ctx, c, watcher) },
-		func() { checkUpstreams(c.Upstreams) },
-		func() { checkUpstreams(e.discover(c, watcher)) },
+		func() { checkUpstreams("upstream", c.Upstreams) },
+		func() { checkUpstreams(e.discover(ctx, c, watcher)) },
 	)
 }
 
-// discover returns the upstreams that the API adds to the configured ones.
-func (e *exam) discover(c gateway.Cluster, watcher *discovery.Consul) []string {
+// discover returns the upstreams that the API adds to the configured ones, and
+// what to call them.
+func (e *exam) discover(ctx context.Context, c gateway.Cluster, watcher *discovery.Consul) (kind string, targets []string) {
 	if len(c.Upstreams) > 0 && c.Consul.DNSService == "" {
-		return nil
+		return "", nil
 	}
 	name := report.Text(c.Name)
 	defer e.begin("the upstreams of cluster " + name)()
-	select {
-	case all := <-watcher.Upstreams():
-		all = slices.DeleteFunc(slices.Clone(all), func(target string) bool { return slices.Contains(c.Upstreams, target) })
-		return all[:min(len(all), maxAddresses)]
-	case <-time.After(apiTimeout):
-		e.add(failed(unreachable, "The Consul API of cluster %s named no DNS server in time. It is not answering, or consul.dns_service has no healthy instance.", name).
-			fix("Check consul.address and consul.dns_service, or list the servers under upstreams."))
-		return nil
+	empty := func(problem, outcome string) {
+		e.add(warned(dnsServiceEmpty, "Cluster %s gets no upstream from consul.dns_service: %s. The gateway %s.", name, report.Text(problem), outcome).
+			fix("Check the name against consul catalog services, then the service's health checks and that the token may read it."))
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	for {
+		select {
+		case all := <-watcher.Upstreams():
+			if problem := watcher.Report().UpstreamsProblem; problem != "" && len(c.Upstreams) == 0 {
+				empty(problem, "can only guess at "+list(all))
+				return "the guessed upstream", all
+			}
+			all = slices.DeleteFunc(slices.Clone(all), func(target string) bool { return slices.Contains(c.Upstreams, target) })
+			return "upstream", all[:min(len(all), maxAddresses)]
+		case <-time.After(apiPoll):
+			// With upstreams to fall back on, the watcher sends no guess.
+			if problem := watcher.Report().UpstreamsProblem; problem != "" && len(c.Upstreams) > 0 {
+				empty(problem, "has only those under upstreams")
+				return "", nil
+			}
+		case <-ctx.Done():
+			e.add(failed(unreachable, "The Consul API of cluster %s named no DNS server in time.", name).
+				fix("Check consul.address and consul.dns_service, or list the servers under upstreams."))
+			return "", nil
+		}
 	}
 }
 
@@ -110,7 +130,7 @@ func (e *exam) checkUpstream(ctx context.Context, s *site, c gateway.Cluster, up
 			return // the probe went round too
 		}
 	}
-	if !e.checkTransports(upstream, p) {
+	if !e.checkTransports(ctx, lookup{server: upstream, pair: p, name: Name{fqdn: probe.Question[0].Name, zone: cmp.Or(c.Domain, c.Zones[0])}}) {
 		return
 	}
 	r, asked := p.best(), show(probe.Question[0].Name)
@@ -141,6 +161,11 @@ func judgeProbe(ctx context.Context, c gateway.Cluster, upstream server, r reply
 	}
 	switch r.rcode() {
 	case dns.RcodeNameError:
+		// Under its alt_domain, Consul may give the SOA of its main one.
+		if zone := consulZone(r); zone == "" || !dnsname.Within(c.Domain, zone) && !r.msg.Authoritative {
+			return failed(zoneNotServed, "%s says NXDOMAIN for %s, without Consul's SOA for %s: this is not Consul.", upstream, asked, show(c.Domain)).
+				fix("Check the port, which is 8600 by default. For an ordinary DNS server, set the cluster's type to dns.")
+		}
 		return failed(aclDenied, "%s says NXDOMAIN for %s, which always exists. Consul's ACLs probably hide every service from DNS.", upstream, asked).fix(aclFix)
 	case dns.RcodeRefused:
 		return failed(upstreamRefuses, "%s gives %s for %s. It serves another domain, or does not allow this machine to ask. The gateway uses the other upstreams, if there are any.", upstream, r, asked).

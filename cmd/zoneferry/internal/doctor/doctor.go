@@ -30,6 +30,8 @@ const (
 type Plan struct {
 	Client *Client
 	Config *gateway.Config // normalized
+	// ConfigProblems stands in for a Config that could not be loaded.
+	ConfigProblems []string
 	// Progress, if set, hears which checks are unfinished whenever that changes.
 	// Calls do not overlap, and none comes after Run has returned.
 	Progress func(waiting []string)
@@ -57,6 +59,11 @@ func Run(ctx context.Context, plan Plan) []Finding {
 	}
 	if plan.Config != nil {
 		e.checks.Go(func() { e.gatewaySide(ctx, *plan.Config) })
+	}
+	for _, problem := range plan.ConfigProblems {
+		e.add(failed(configInvalid, "The configuration cannot be used: %s.", report.Escape(problem)).
+			fix("Mend it; zoneferry check tests it again. Until then a gateway does not start, and one that is running keeps its older settings."),
+			skip("The gateway's side was not checked, which needs a valid configuration."))
 	}
 	done := make(chan struct{})
 	go func() {

@@ -20,22 +20,27 @@ const (
 func (l lookup) judgeMissing(ctx context.Context) Finding {
 	r := l.best()
 	zone := consulZone(r)
-	if head, _ := splitKind(l.name.fqdn); head == "" && !r.msg.Authoritative {
-		zone = "" // a gateway makes up the same SOA for any upstream that sends none
-	}
-	if zone != "" {
-		if own := l.aside(ctx, r, ownService+zone, dns.TypeA); own.rcode() == dns.RcodeNameError {
-			return failed(aclDenied, "%s says NXDOMAIN for %s, and even for %s, which always exists. Consul's ACLs probably hide every service from DNS.",
-				l.server, l.name, show(ownService+zone)).fix(aclFix)
-		}
-	} else if !ownsDenial(r, l.name) {
+	if zone == "" && !ownsDenial(r, l.name) {
 		return l.notServed(ctx)
+	}
+	// Neither the SOA nor AA shows that Consul is behind a zone: a group has both
+	// whatever its members, and a recursive resolver clears AA.
+	var own, addr reply
+	if zone != "" {
+		together(
+			func() { own = l.aside(ctx, r, ownService+zone, dns.TypeA) },
+			func() { addr = l.aside(ctx, r, addrName(zone), dns.TypeA) },
+		)
+	}
+	if addr.answered() && own.rcode() == dns.RcodeNameError {
+		return failed(aclDenied, "%s says NXDOMAIN for %s, and even for %s, which always exists. Consul's ACLs probably hide every service from DNS.",
+			l.server, l.name, show(ownService+zone)).fix(aclFix)
 	}
 	if isVirtual(l.name.fqdn) {
 		return warned(virtualAddress, "%s serves the zone, but has no virtual address for %s. Only a service in the mesh has one, and older Consuls give none.", l.server, l.name).
 			fix("Ask for the .service name.")
 	}
-	if zone == "" {
+	if !own.answered() && !addr.answered() {
 		return failed(nameNotFound, "%s serves the zone, and says that %s does not exist.", l.server, l.name).fix("Check the spelling, and the zone's records.")
 	}
 	return failed(nameNotFound, "%s serves %s, and says NXDOMAIN for %s. Consul says so alike for a name that is not registered, has no healthy instance, or is hidden by ACLs.", l.server, show(zone), l.name).
@@ -82,15 +87,32 @@ func (l lookup) judgeFailure(ctx context.Context) Finding {
 // notServed says which suffixes the server does have, where it can tell.
 func (l lookup) notServed(ctx context.Context) Finding {
 	r, suffix := l.best(), show(l.name.suffix())
-	if zones := r.servedZones(); len(zones) > 0 {
-		return failed(zoneNotServed, "%s refuses %s: the gateway serves only %s.", l.server, l.name, showAll(zones)).
-			fix("Add %s to a cluster's zones, or ask for a name in one of those, such as %s.", suffix, show(l.name.under(zones[0])))
+	if r.says(report.Unserved) {
+		return l.outsideZones()
 	}
 	if domain := l.consulDomain(ctx, r); domain != "" && !dnsname.Within(l.name.fqdn, domain) {
 		return l.servesOnly(domain)
 	}
 	return failed(zoneNotServed, "%s gives %s for %s, and shows no sign of serving %s to this client.", l.server, r, l.name, suffix).
 		fix("Check that this is the gateway's address, and that its zones include %s.", suffix)
+}
+
+// outsideZones is for a gateway's refusal. It cannot know a zone that a peer
+// has never announced, so that looks the same as one that is not configured.
+func (l lookup) outsideZones() Finding {
+	r := l.best()
+	zones := r.servedZones()
+	seen := "serves only " + showAll(zones)
+	switch {
+	case strings.TrimSpace(r.reason().ExtraText) == strings.TrimSpace(report.Unserved):
+		seen = "serves no zone yet"
+	case len(zones) == 0:
+		seen = "gives " + r.String()
+	case strings.HasSuffix(r.reason().ExtraText, "..."):
+		seen = "serves " + showAll(zones) + ", among others"
+	}
+	return failed(zoneNotServed, "%s refuses %s: the gateway %s.", l.server, l.name, seen).
+		fix("If %s is a peer's zone, its link has not come up or the zone was refused: see zoneferry status on this gateway. If it is meant for one of this gateway's own clusters, add it to that cluster's zones.", show(l.name.suffix()))
 }
 
 func (l lookup) servesOnly(domain string) Finding {

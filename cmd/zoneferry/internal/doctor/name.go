@@ -13,6 +13,7 @@ import (
 type Name struct {
 	fqdn     string // in lower case, with anything unprintable escaped
 	absolute bool   // it was typed with a final dot, which skips the search path
+	zone     string // the one that it lies in, once a server has said so
 }
 
 // ParseName accepts any name that DNS can carry, or an address for its reverse name.
@@ -21,7 +22,7 @@ func ParseName(typed string) (Name, error) {
 		return Name{}, fmt.Errorf("%+q is a URL; give its host name alone", typed)
 	}
 	q, err := dnsname.ParseQuestion(typed, "")
-	return Name{strings.ToLower(q.Name), q.Qtype == dns.TypePTR || dns.IsFqdn(strings.TrimSpace(typed))}, err
+	return Name{fqdn: strings.ToLower(q.Name), absolute: q.Qtype == dns.TypePTR || dns.IsFqdn(strings.TrimSpace(typed))}, err
 }
 
 func (n Name) String() string { return show(n.fqdn) }
@@ -37,15 +38,36 @@ func (n Name) qtype() uint16 {
 	return dns.TypeA
 }
 
-// suffix is a guess at the zone that the name is meant to lie in.
+// among returns the name, knowing the longest of zones that holds it.
+func (n Name) among(zones []string) Name {
+	for _, zone := range zones {
+		if dnsname.Within(n.fqdn, zone) && len(zone) > len(n.zone) {
+			n.zone = zone
+		}
+	}
+	return n
+}
+
+// suffix is the zone that the name is meant to lie in, or a guess at it.
 func (n Name) suffix() string {
+	if n.zone != "" {
+		return n.zone
+	}
 	if _, tail := splitKind(n.fqdn); tail != "" {
-		return tail
+		return withoutPlace(tail)
 	}
 	if next, end := dns.NextLabel(n.fqdn, 0); !end {
 		return n.fqdn[next:]
 	}
 	return n.fqdn
+}
+
+// place returns what stands between the kind label and the suffix, such as
+// "dc2.", or "".
+func (n Name) place() string {
+	_, tail := splitKind(n.fqdn)
+	place, _ := dnsname.Cut(tail, n.suffix())
+	return place
 }
 
 // under returns the same name in another zone.

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -39,7 +40,7 @@ func askResolver(ctx context.Context, s server, name Name) (r resolverLookup) {
 
 // checkResolver compares a resolver's reply with those of the gateways.
 func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []lookup) {
-	if onlyForwardingFails := r.best().msg == nil && r.alive.best().msg != nil; !onlyForwardingFails && !e.checkTransports(r.server, r.pair) {
+	if onlyForwardingFails := r.best().msg == nil && r.alive.best().msg != nil; !onlyForwardingFails && !e.checkTransports(ctx, r.lookup) {
 		return
 	}
 	got := r.best()
@@ -47,18 +48,18 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	switch {
 	case got.answered():
 		e.add(r.judgeAnswer()...)
-		e.compare(r.lookup, working)
+		e.compare(ctx, r.lookup, working)
 	case got.says(report.NotAllowed), got.says(report.Loop):
 		e.add(r.judgeFailure(ctx))
 	case len(working) > 0:
-		e.add(r.stubMissing(ctx, &working[0]))
+		e.add(r.stubMissing(ctx, working[0]))
 	case len(gateways) > 0:
 		e.add(skip("%s gives %s for %s. Its stub cannot be judged until the gateway has an answer.", r.server, got, r.name))
 	case got.msg == nil, got.rcode() == dns.RcodeServerFailure && got.reason().ExtraText == "":
 		e.add(r.failsBehind(ctx))
 	case got.rcode() == dns.RcodeNameError && consulZone(got) == "" && !ownsDenial(got, r.name),
 		got.rcode() == dns.RcodeRefused && !got.says(report.Unserved):
-		e.add(r.stubMissing(ctx, nil))
+		e.add(r.deniedElsewhere(ctx))
 	default:
 		e.add(r.judge(ctx)...)
 	}
@@ -67,75 +68,64 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 // failsBehind is for a resolver that cannot get an answer, with no gateway to
 // compare it with.
 func (r resolverLookup) failsBehind(ctx context.Context) Finding {
-	if zone := r.otherStub(ctx, nil); zone != "" {
-		return r.stubIsFor(zone)
+	suffix := r.name.suffix()
+	if place := r.name.place(); place != "" && r.aside(ctx, r.udp, ownService+suffix, dns.TypeA).answered() {
+		return failed(lookupFails, "%s gives %s for %s, though its stub for %s works. Consul does not know %s or cannot reach it, or a narrower stub takes the name and its servers are unreachable.", r.server, r.best(), r.name, show(suffix), show(place)).
+			fix("Check the name against consul catalog datacenters. If it is right, run doctor again with --gateway ADDR --resolver %s.", r.addr)
 	}
-	return failed(lookupFails, "%s is running, but gives %s for %s. Either it has no stub for %s, or the stub's servers are unreachable or do not serve that suffix.", r.server, r.best(), r.name, show(r.name.suffix())).
+	return failed(lookupFails, "%s is running, but gives %s for %s. Either it has no stub for %s, or the stub's servers are unreachable, do not serve that suffix or do not know the name's datacenter.%s", r.server, r.best(), r.name, show(suffix), r.hint(ctx)).
 		fix("Run doctor again with --gateway set to the address that the stub should forward to, and --resolver %s.", r.addr)
 }
 
-// stubMissing is for a resolver that lacks the name. The gateway, if one is
-// known, has it.
-func (r resolverLookup) stubMissing(ctx context.Context, gateway *lookup) Finding {
-	if zone := r.otherStub(ctx, gateway); zone != "" {
-		return r.stubIsFor(zone)
+// deniedElsewhere is for a resolver whose denial is not the zone's, with no
+// gateway to compare it with.
+func (r resolverLookup) deniedElsewhere(ctx context.Context) Finding {
+	return failed(stubMissing, "%s gives %s for %s, with no sign that the query reached Consul or a gateway. It probably has no stub for %s.%s", r.server, r.best(), r.name, show(r.name.suffix()), r.hint(ctx)).
+		fix("Add the stub that zoneferry stub prints. To be sure first, run doctor again with --gateway ADDR --resolver %s.", r.addr)
+}
+
+// hint is a sentence about another zone that has the name, or "". With no
+// gateway's answer to compare, that may well be another cluster's service.
+func (r resolverLookup) hint(ctx context.Context) string {
+	zone := r.otherStub(ctx, nil, reply.answered)
+	if zone == "" {
+		return ""
 	}
+	return fmt.Sprintf(" It does answer %s, but its stub for %s may lead to another cluster.", show(r.name.under(zone)), show(zone))
+}
+
+// stubMissing is for a resolver that lacks a name that the gateway has.
+func (r resolverLookup) stubMissing(ctx context.Context, gateway lookup) Finding {
+	zones := gateway.aside(ctx, gateway.best(), nowhere, dns.TypeA).servedZones()
+	r.name = r.name.among(zones)
 	suffix := show(r.name.suffix())
-	if gateway == nil {
-		return failed(stubMissing, "%s gives %s for %s, with no sign that the query reached Consul or a gateway. It probably has no stub for %s.", r.server, r.best(), r.name, suffix).
-			fix("Add the stub that zoneferry stub prints. To be sure first, run doctor again with --gateway ADDR --resolver %s.", r.addr)
+	sameCluster := func(other reply) bool {
+		return other.answered() && overlap(other.addresses(), gateway.best().addresses())
+	}
+	if zone := r.otherStub(ctx, zones, sameCluster); zone != "" {
+		return failed(stubMissing, "%s gives %s for %s, but answers %s with the gateway's addresses. Its stub is for %s, so a query under %s does not reach the gateway.",
+			r.server, r.best(), r.name, show(r.name.under(zone)), show(zone), suffix).
+			fix("Ask for %s, or add %s to the stub; zoneferry stub prints one for every zone.", show(r.name.under(zone)), suffix)
 	}
 	return failed(stubMissing, "%s answers %s, but %s gives %s. It has no stub for %s, or the stub points somewhere else or is cut off from the gateway.", gateway.server, r.name, r.server, r.best(), suffix).
 		fix("Add the stub that zoneferry stub FORMAT --config FILE --to %s prints. NodeLocal DNSCache needs one of its own.", gateway.addr)
 }
 
-func (r resolverLookup) stubIsFor(zone string) Finding {
-	return failed(stubMissing, "%s gives %s for %s, but answers %s. Its stub is for %s, so a query under %s does not reach the gateway.",
-		r.server, r.best(), r.name, show(r.name.under(zone)), show(zone), show(r.name.suffix())).
-		fix("Ask for %s, or add %s to both the stub and the gateway's zones; zoneferry stub prints a stub for every zone.", show(r.name.under(zone)), show(r.name.suffix()))
-}
-
-// otherStub returns a zone under which the resolver does have the name, or "".
-// It tries the usual two, and those of the gateway.
-func (r resolverLookup) otherStub(ctx context.Context, gateway *lookup) string {
-	var zones []string
+// otherStub returns a zone under which the resolver has a fitting reply for the
+// name, or "". It tries the usual two, and then zones.
+func (r resolverLookup) otherStub(ctx context.Context, zones []string, fits func(reply) bool) string {
 	if head, _ := splitKind(r.name.fqdn); head != "" {
-		zones = []string{"consul.local.", defaultDomain}
+		zones = slices.Concat([]string{"consul.local.", defaultDomain}, zones)
 	}
-	if gateway != nil {
-		zones = append(zones, gateway.aside(ctx, gateway.best(), nowhere, dns.TypeA).servedZones()...)
-	}
-	zones = slices.DeleteFunc(zones, func(zone string) bool { return zone == r.name.suffix() })
+	zones = slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return zone == r.name.suffix() })
 	zones = zones[:min(len(zones), maxOtherZones)]
-	answered, asks := make([]bool, len(zones)), make([]func(), len(zones))
+	fitting, asks := make([]bool, len(zones)), make([]func(), len(zones))
 	for i, zone := range zones {
-		asks[i] = func() { answered[i] = r.aside(ctx, r.udp, r.name.under(zone), r.qtype).answered() }
+		asks[i] = func() { fitting[i] = fits(r.aside(ctx, r.udp, r.name.under(zone), r.qtype)) }
 	}
 	together(asks...)
-	if i := slices.Index(answered, true); i >= 0 {
+	if i := slices.Index(fitting, true); i >= 0 {
 		return zones[i]
 	}
 	return ""
-}
-
-// compare looks for what a resolver has done to the gateways' answers.
-func (e *exam) compare(resolver lookup, gateways []lookup) {
-	if len(gateways) == 0 {
-		return
-	}
-	var (
-		ttl     uint32
-		records []string
-	)
-	for _, g := range gateways {
-		ttl, records = max(ttl, g.best().ttl()), append(records, g.best().records()...)
-	}
-	got := resolver.best()
-	if !slices.ContainsFunc(got.records(), func(record string) bool { return slices.Contains(records, record) }) {
-		e.add(warned(answersDiffer, "%s gives %s for %s, none of which the gateway gives. Its stub may lead to another cluster, or it holds an old answer.", resolver.server, list(got.records()), resolver.name).
-			fix("Check where its stub for %s points. Give each cluster a zone of its own.", show(resolver.name.suffix())))
-	} else if got.ttl() > ttl+min(ttl, 1) { // a TTL that counts down may have ticked between the two queries
-		e.add(warned(resolverCaches, "%s gives %s a TTL of %d where the gateway gives %d, so its cache raises TTLs and goes on handing out an instance that has died.", resolver.server, resolver.name, got.ttl(), ttl).
-			fix("Leave cache out of the stub's server block, or lower its floor; zoneferry stub prints such a block."))
-	}
 }

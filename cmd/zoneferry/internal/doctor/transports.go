@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -9,8 +10,8 @@ import (
 
 // checkTransports reports a server that is silent, or that works over one
 // transport only. It returns whether there is a reply to judge.
-func (e *exam) checkTransports(s server, p pair) bool {
-	best := p.best()
+func (e *exam) checkTransports(ctx context.Context, l lookup) bool {
+	s, p, best := l.server, l.pair, l.best()
 	other, code, harm := p.udp, udpBlocked, "Most clients try nothing else."
 	if best.network == udp {
 		other, code, harm = p.tcp, tcpBlocked, "Answers too large for a datagram are lost or cut short."
@@ -29,6 +30,11 @@ func (e *exam) checkTransports(s server, p pair) bool {
 	case other.msg == nil:
 		e.add(failed(code, "%s replies over %s but not over %s (%s), so a balancer, security group or network policy probably passes only %[2]s. %[5]s", s, works, fails, other, harm).
 			fix("Pass both UDP and TCP on port %d at every hop. An AWS NLB needs a TCP_UDP listener, and a Service needs the port listed once for each.", s.addr.Port()))
+	case best.settled() && other.explained():
+		l.pair = pair{udp: other, tcp: other}
+		f := l.judgeFailure(ctx)
+		f.Message += fmt.Sprintf(" That was over %s. It answers over %s, so the two probably reached different replicas.", fails, works)
+		e.add(f)
 	case best.settled() && other.rcode() == dns.RcodeRefused:
 		e.add(failed(upstreamRefuses, "%s answered over %s but gave %s over %s, so one of several servers behind it probably refuses.", s, works, other, fails).
 			fix("Run doctor with --gateway set to each server behind it, and mend or remove the one that refuses."))
