@@ -109,21 +109,32 @@ func (g *group) fetch(req request) (result, error) {
 		}
 	}
 	res, err := p.run()
-	if err == nil && res.Rcode == dns.RcodeNameError && hasDescendants(form, req.qtype) {
+	if err == nil && res.Rcode == dns.RcodeNameError && slices.ContainsFunc(g.members, isConsul) && hasDescendants(form, req.qtype) {
 		res.Rcode = dns.RcodeSuccess
 	}
 	return res, err
 }
 
-// memberPrefix returns what to ask a member, if anything.
-func memberPrefix(member *route, prefix string, form dnsname.Form) (string, bool) {
-	var consul, shortNames, local bool
+// grammar returns what is known of the names in a member's zone.
+func grammar(member *route) (consul, shortNames bool) {
 	switch source := member.source.(type) {
 	case *cluster:
-		consul, shortNames, local = source.Consul, source.ShortNames, true
+		return source.Consul, source.ShortNames
 	case *learned:
-		consul, shortNames = source.Consul, source.ShortNames
+		return source.Consul, source.ShortNames
 	}
+	return false, false
+}
+
+func isConsul(member *route) bool {
+	consul, _ := grammar(member)
+	return consul
+}
+
+// memberPrefix returns what to ask a member, if anything.
+func memberPrefix(member *route, prefix string, form dnsname.Form) (string, bool) {
+	consul, shortNames := grammar(member)
+	_, local := member.source.(*cluster)
 	place := form.Place
 	switch {
 	case form.Kind == "virtual" && !local: // the address means nothing in another cluster

@@ -189,6 +189,18 @@ func TestAGroupSaysNXDOMAINOnlyWhenEveryoneDoes(t *testing.T) {
 	}
 }
 
+func TestAGroupWithoutConsulDoesNotRepairItsDenials(t *testing.T) {
+	inGroup(t, false, func(t *testing.T, r *Resolver, a, b *fakePeer) {
+		expect(t, ask(t, r, "typo.fleet.test.", dns.TypeA), dns.RcodeSuccess) // it may be a datacenter
+		routes := routesOf(a, b)
+		for i := range routes.Learned {
+			routes.Learned[i].Consul = false
+		}
+		r.Learn(routes)
+		expect(t, ask(t, r, "typo.fleet.test.", dns.TypeA), dns.RcodeNameError)
+	})
+}
+
 func TestMergeGivesTheUnionWithEachMembersTargets(t *testing.T) {
 	inGroup(t, true, func(t *testing.T, r *Resolver, a, b *fakePeer) {
 		shared := []string{"web.service 0 SRV 1 1 80 n1.node", "web.service 0 A 10.0.0.9", "n1.node 0 A 10.0.0.9"}
