@@ -17,9 +17,8 @@ import (
 
 const resolveTimeout = 5 * time.Second
 
-// Resolve returns the addresses of a host:port or a resolv.conf. A nil lookup
-// means the system's resolver.
-func Resolve(ctx context.Context, target string, lookup func(context.Context, string) ([]netip.Addr, error)) ([]netip.AddrPort, error) {
+// Resolve returns the addresses of a host:port or a resolv.conf.
+func Resolve(ctx context.Context, target string) ([]netip.AddrPort, error) {
 	if strings.Contains(target, "/") {
 		return readResolvConf(target)
 	}
@@ -33,12 +32,7 @@ func Resolve(ctx context.Context, target string, lookup func(context.Context, st
 	}
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
-	var ips []netip.Addr
-	if lookup != nil {
-		ips, err = lookup(ctx, host)
-	} else {
-		ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	addrs := make([]netip.AddrPort, len(ips))
 	for i, ip := range ips {
 		addrs[i] = netip.AddrPortFrom(ip.Unmap(), uint16(port))

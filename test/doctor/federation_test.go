@@ -31,7 +31,7 @@ func awaitStatus(g *rig.Gateway, problem string, good func(status) bool) {
 func newCA(t *testing.T) *certs.CA {
 	t.Helper()
 	ca, err := certs.OpenCA(t.TempDir())
-	must(t, err)
+	rig.Must(t, err)
 	return ca
 }
 
@@ -39,7 +39,7 @@ func newCA(t *testing.T) *certs.CA {
 func member(t *testing.T, ca *certs.CA, name string, lasts time.Duration, addr string, peers ...string) string {
 	t.Helper()
 	pair, err := ca.Issue([]string{name + ".fleet.internal"}, time.Now().Add(lasts))
-	must(t, err)
+	rig.Must(t, err)
 	return fmt.Sprintf("federation: {listen: %q, advertise: %[1]q, peers: [%s], ca_file: %q, cert_file: %q, key_file: %q}\n",
 		addr, strings.Join(peers, ", "), ca.Cert, pair.Cert, pair.Key)
 }
@@ -75,7 +75,7 @@ func TestPeersAreCheckedWithoutJoiningThem(t *testing.T) {
 		config := member(t, ca, "east", year, eastAddr, westAddr)
 		diagnose(t, "--config", configFile(t, config)).errors().warnings().says("ok", westAddr, "west.fleet.internal", "accepts")
 		var seen status
-		must(t, rig.GetJSON("http://"+west.Admin+"/status", &seen))
+		rig.Must(t, rig.GetJSON("http://"+west.Admin+"/status", &seen))
 		if slices.ContainsFunc(seen.Federation.Peers, func(p report.Peer) bool { return p.Address == eastAddr }) {
 			t.Errorf("doctor has joined: %+v", seen.Federation)
 		}

@@ -62,7 +62,7 @@ func TestTheHolderOfPort53IsNamed(t *testing.T) {
 		cache.Stop()
 
 		socket, err := net.ListenPacket("udp", "127.0.0.10:53")
-		must(t, err)
+		rig.Must(t, err)
 		diagnose(t, "--config", config).errors("port-in-use").says("port-in-use", "UDP", fmt.Sprintf("pid %d,", os.Getpid()))
 		socket.Close()
 
@@ -119,7 +119,7 @@ func TestASettingThatNeedsARestartIsWarnedOf(t *testing.T) {
 	isolated(t, func(t *testing.T) {
 		config := cluster("consul", eastConsul(t).DNS)
 		gateway := rig.Serve(t, config)
-		must(t, os.WriteFile(gateway.ConfigPath, fmt.Appendf(nil, "%slisten: [\":53\"]\nadmin: %q", config, gateway.Admin), 0o600))
+		rig.Must(t, os.WriteFile(gateway.ConfigPath, fmt.Appendf(nil, "%slisten: [\":53\"]\nadmin: %q", config, gateway.Admin), 0o600))
 		awaitStatus(gateway, "no restart is needed", func(s status) bool { return len(s.Reload.NeedsRestart) > 0 })
 		diagnose(t, "--config", gateway.ConfigPath).errors().warnings("reload-pending")
 	})

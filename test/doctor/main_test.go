@@ -53,7 +53,7 @@ func diagnose(t *testing.T, args ...string) diagnosis {
 		t.Errorf("exit status %d, want %d", status, want)
 	}
 	manual, err := os.ReadFile("../../docs/troubleshooting.md")
-	must(t, err)
+	rig.Must(t, err)
 	for _, f := range d.findings {
 		if row := fmt.Sprintf("| `%s` | %s |", f.Code, f.Severity); !strings.Contains(string(manual), row) {
 			t.Errorf("the manual has no row %s", row)
@@ -120,13 +120,6 @@ func (d diagnosis) neverSays(phrase string) diagnosis {
 		d.t.Errorf("%q is in:\n%s", phrase, d.output)
 	}
 	return d
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func eastConsul(t *testing.T, hcl ...string) *rig.Consul {

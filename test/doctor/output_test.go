@@ -66,7 +66,7 @@ func TestAServersNameForItselfNeverReachesACommand(t *testing.T) {
 			fmt.Sprintf("%s 0 SOA ns.%[1]s hostmaster.%[1]s 1 3600 600 86400 0", hostile),
 		} {
 			rr, err := dns.NewRR(record)
-			must(t, err)
+			rig.Must(t, err)
 			server := rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
 				reply := new(dns.Msg).SetRcode(query, dns.RcodeRefused)
 				if query.Question[0].Qtype == rr.Header().Rrtype {

@@ -76,7 +76,7 @@ func (p *Pool) merge(old, r resolution) resolution {
 
 func (p *Pool) followName(ctx context.Context, target string, results chan<- resolution) {
 	for wait := resolveRetry; ; {
-		addrs, err := hosts.Resolve(ctx, target, nil)
+		addrs, err := hosts.Resolve(ctx, target)
 		if ctx.Err() != nil {
 			return
 		}

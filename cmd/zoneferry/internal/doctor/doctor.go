@@ -149,7 +149,7 @@ func (e *exam) resolve(ctx context.Context, target, title string) []server {
 	defer e.begin(named)()
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	addrs, err := hosts.Resolve(ctx, target, nil)
+	addrs, err := hosts.Resolve(ctx, target)
 	if err != nil {
 		e.add(failed(unreachable, "No address was found for %s: %s.", named, report.Text(err.Error())).
 			fix("Check the spelling and that this machine can resolve it, or give an IP address."))
