@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 15, "interleaved rounds of each measurement")
+	rounds    = flag.Int("rounds", 31, "interleaved rounds of each measurement")
 	roundTime = flag.Duration("round-time", 400*time.Millisecond, "how long each server is loaded in a round")
 	chartPath = flag.String("chart", "", "write an SVG chart of the costs to this `file`")
 )
