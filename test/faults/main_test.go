@@ -1,7 +1,7 @@
 package faults
 
 import (
-	"context"
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -118,15 +118,14 @@ func dial(t *testing.T, network, source, addr string) net.Conn {
 	return conn
 }
 
-// get fetches an admin route over a connection from source.
+// get fetches an admin route over a connection from source. It does without
+// http.Client, which fails if a refusal comes before the request has left.
 func get(t *testing.T, source, addr, path string) (code int, body []byte) {
 	t.Helper()
 	conn := dial(t, "tcp", source, addr)
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-	}}
-	resp, err := client.Get("http://" + addr + path)
+	defer conn.Close()
+	_, _ = fmt.Fprintf(conn, "GET %s HTTP/1.0\r\n\r\n", path) // the read says what became of it
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	rig.Must(t, err)
 	defer resp.Body.Close()
 	body, err = io.ReadAll(resp.Body)
