@@ -139,6 +139,7 @@ func TestAnInvalidConfigurationIsAFindingAndTheNameIsStillChecked(t *testing.T) 
 		diagnose(t, web, "--gateway", server.Addr, "--config", broken).errors("config-invalid").
 			says("config-invalid", "zones[0]").says("config-invalid", "upstreams[0]").says("ok", "10.0.0.1")
 		diagnose(t, "--config", broken+".absent").errors("config-invalid").says("config-invalid", "cannot read")
+		diagnose(t, "--config", configFile(t, "clustrs: []")).says("config-invalid", "did you mean").neverSays("?.")
 		diagnose(t, "--config", configFile(t, "clusters: [\x1b")).errors("config-invalid")
 	})
 }

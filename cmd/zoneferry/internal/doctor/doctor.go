@@ -61,7 +61,10 @@ func Run(ctx context.Context, plan Plan) []Finding {
 		e.checks.Go(func() { e.gatewaySide(ctx, *plan.Config) })
 	}
 	for _, problem := range plan.ConfigProblems {
-		e.add(failed(configInvalid, "The configuration cannot be used: %s.", report.Escape(problem)).
+		if !strings.HasSuffix(problem, "?") {
+			problem += "."
+		}
+		e.add(failed(configInvalid, "The configuration cannot be used: %s", report.Escape(problem)).
 			fix("Mend it; zoneferry check tests it again. Until then a gateway does not start, and one that is running keeps its older settings."),
 			skip("The gateway's side was not checked, which needs a valid configuration."))
 	}
