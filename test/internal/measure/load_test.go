@@ -11,8 +11,6 @@ import (
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
-
 func TestLoadPairsEachReplyWithItsQuery(t *testing.T) {
 	const delay = 20 * time.Millisecond
 	records := rig.Records(t, "n0.test. 0 A 10.0.0.1", "n2.test. 0 A 10.0.0.1")
