@@ -133,10 +133,12 @@ func connectionsTo(pid int, port uint16) (n int, err error) {
 	table, tableErr := os.ReadFile("/proc/net/tcp")
 	files, filesErr := proc.FileDescriptorTargets()
 	suffix := fmt.Sprintf(":%04X", port)
+	// The table comes a page at a time, and repeats rows if it changes meanwhile.
+	sockets := map[string]bool{}
 	for line := range strings.Lines(string(table)) {
 		if row := strings.Fields(line); strings.HasSuffix(row[remote], suffix) && slices.Contains(files, "socket:["+row[inode]+"]") {
-			n++
+			sockets[row[inode]] = true
 		}
 	}
-	return n, errors.Join(tableErr, filesErr)
+	return len(sockets), errors.Join(tableErr, filesErr)
 }
