@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -91,22 +92,34 @@ func (s *configSource) flags() configfile.Flags {
 	return given
 }
 
-// listProblems puts a heading above an error that has one problem on each line.
+// problemList is an error that has one problem on each line, under a heading.
+type problemList struct {
+	subject string
+	error
+}
+
 func listProblems(subject string, err error) error {
 	if err == nil {
 		return nil
 	}
+	return problemList{subject, err}
+}
+
+func (l problemList) lines() []string { return strings.Split(l.error.Error(), "\n") }
+func (l problemList) Unwrap() error   { return l.error }
+
+func (l problemList) Error() string {
 	count := "1 problem"
-	if n := strings.Count(err.Error(), "\n") + 1; n > 1 {
+	if n := len(l.lines()); n > 1 {
 		count = fmt.Sprintf("%d problems", n)
 	}
-	return fmt.Errorf("%s has %s:\n%w", subject, count, err)
+	return fmt.Sprintf("%s has %s:\n%v", l.subject, count, l.error)
 }
 
 // problemsOf returns each problem in an error from load, without the heading.
 func problemsOf(err error) []string {
-	if _, problems, listed := strings.Cut(err.Error(), ":\n"); listed {
-		return strings.Split(problems, "\n")
+	if list, ok := errors.AsType[problemList](err); ok {
+		return list.lines()
 	}
 	return []string{err.Error()}
 }
