@@ -70,12 +70,8 @@ func TestEqualMissesCostAPromptUpstreamOneQuery(t *testing.T) {
 
 // relay passes query to addr over the transport that it came by.
 func relay(addr string, w dns.ResponseWriter, query *dns.Msg) {
-	over := rig.UDP
-	if w.LocalAddr().Network() == "tcp" {
-		over = rig.TCP
-	}
 	// Either failure reaches the test as silence.
-	if reply, err := rig.Exchange(over, addr, query); err == nil {
+	if reply, err := rig.Forward(w, addr, query); err == nil {
 		_ = w.WriteMsg(reply.Msg)
 	}
 }

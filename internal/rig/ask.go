@@ -79,6 +79,12 @@ func Exchange(tr Transport, addr string, query *dns.Msg) (Reply, error) {
 	return reply, nil
 }
 
+// Forward asks addr over the transport that the query came to w by. Writing the
+// reply is left to the caller.
+func Forward(w dns.ResponseWriter, addr string, query *dns.Msg) (Reply, error) {
+	return Exchange(Transport{Network: w.LocalAddr().Network()}, addr, query)
+}
+
 // Resolves returns a check for [Eventually] that passes once the server at addr
 // gives an A record for name over both UDP and TCP.
 func Resolves(addr, name string) func() error {

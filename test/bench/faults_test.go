@@ -68,7 +68,7 @@ func startRelays(b *testing.B, consul *rig.Consul, n int) *relays {
 			if query.Question[0].Name != "consul.service.consul." {
 				r.inUse.Store(u)
 			}
-			reply, err := rig.Exchange(rig.Transport{Network: w.LocalAddr().Network()}, consul.DNS, query)
+			reply, err := rig.Forward(w, consul.DNS, query)
 			if err != nil {
 				b.Errorf("relay to Consul: %v", err)
 				return

@@ -16,7 +16,6 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
@@ -41,10 +40,7 @@ var cachers = []cacher{
 func startWatching(b *testing.B, api, upstream string) runningCache {
 	g := rig.Serve(b, fmt.Sprintf("clusters: [{name: east, zones: [%s], upstreams: [%s], consul: {address: %s}}]", zone, upstream, api))
 	return runningCache{server{g.Process, g.Addr}, func() (hits, queries int) {
-		var status report.Status
-		if err := rig.GetJSON("http://"+g.Admin+"/status", &status); err != nil {
-			b.Fatal(err)
-		}
+		status := g.Status()
 		return int(status.Queries.Hits), int(status.Queries.Hits + status.Queries.Misses)
 	}}
 }

@@ -19,12 +19,10 @@ type status = report.Status
 
 func awaitStatus(g *rig.Gateway, problem string, good func(status) bool) {
 	g.Await(func() error {
-		var s status
-		err := rig.GetJSON("http://"+g.Admin+"/status", &s)
-		if err == nil && !good(s) {
+		if !good(g.Status()) {
 			return errors.New(problem)
 		}
-		return err
+		return nil
 	})
 }
 
@@ -74,8 +72,7 @@ func TestPeersAreCheckedWithoutJoiningThem(t *testing.T) {
 		west := rig.Serve(t, member(t, ca, "west", year, westAddr))
 		config := member(t, ca, "east", year, eastAddr, westAddr)
 		diagnose(t, "--config", configFile(t, config)).errors().warnings().says("ok", westAddr, "west.fleet.internal", "accepts")
-		var seen status
-		rig.Must(t, rig.GetJSON("http://"+west.Admin+"/status", &seen))
+		seen := west.Status()
 		if slices.ContainsFunc(seen.Federation.Peers, func(p report.Peer) bool { return p.Address == eastAddr }) {
 			t.Errorf("doctor has joined: %+v", seen.Federation)
 		}

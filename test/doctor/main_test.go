@@ -172,10 +172,9 @@ func replying(t *testing.T, rcode int, reason string) string {
 // and each reply through change.
 func relay(t *testing.T, backend func(network string) string, change func(*dns.Msg)) string {
 	return rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
-		network := w.LocalAddr().Network()
-		if reply, _, err := (&dns.Client{Net: network}).Exchange(query, backend(network)); err == nil {
-			change(reply)
-			_ = w.WriteMsg(reply) // The client has gone.
+		if reply, err := rig.Forward(w, backend(w.LocalAddr().Network()), query); err == nil {
+			change(reply.Msg)
+			_ = w.WriteMsg(reply.Msg) // The client has gone.
 		}
 	})).Addr
 }

@@ -28,8 +28,7 @@ func startAgent(t *testing.T) agent {
 // is an alter, it sees each reply first.
 func relay(addr string, alter func(network string, query *dns.Msg, reply []byte) []byte) dns.HandlerFunc {
 	return func(w dns.ResponseWriter, query *dns.Msg) {
-		network := w.LocalAddr().Network()
-		reply, err := rig.Exchange(rig.Transport{Network: network}, addr, query)
+		reply, err := rig.Forward(w, addr, query)
 		if err != nil {
 			w.Close()
 			return
@@ -40,7 +39,7 @@ func relay(addr string, alter func(network string, query *dns.Msg, reply []byte)
 			panic(err) // It has just been unpacked.
 		}
 		if alter != nil {
-			packet = alter(network, query, packet)
+			packet = alter(w.LocalAddr().Network(), query, packet)
 		}
 		_, _ = w.Write(packet) // The gateway may have had its answer elsewhere.
 	}
