@@ -1,0 +1,95 @@
+package answers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
+)
+
+const defaultAddr = "127.0.0.1:8053"
+
+func TestDemoAnswersWithNothingElseRunning(t *testing.T) {
+	t.Parallel()
+	rig.Isolated(t, func(t *testing.T) {
+		demo := rig.Start(t, rig.Binary(t), "demo")
+		demo.Await(rig.Resolves(defaultAddr, "web.service.consul.local"))
+		wantWebAt(t, defaultAddr)
+		demo.Await(func() error {
+			if !strings.Contains(demo.Log(), "dig ") {
+				return fmt.Errorf("no dig line to try in %q", demo.Log())
+			}
+			return nil
+		})
+		wantDemoLinesToWork(t, demo.Log())
+		if status := demo.Stop(); status != 0 {
+			t.Errorf("exit status %d after Ctrl-C, want 0", status)
+		}
+	})
+}
+
+// wantDemoLinesToWork runs each dig line as it was printed.
+func wantDemoLinesToWork(t *testing.T, printed string) {
+	t.Helper()
+	// Counted by a part that each line of an answer must have.
+	untried := map[string]map[string]int{
+		"web.service.consul.local":        {"10.1.0.": 5},
+		"web.service.west.fleet.internal": {"10.2.0.": 2},
+		"search.service.fleet.internal":   {"10.2.0.1": 1},
+		"web.service.all.fleet.internal":  {".east.fleet.internal.": 5, ".west.fleet.internal.": 2},
+	}
+	for line := range strings.Lines(printed) {
+		command, _, _ := strings.Cut(line, "#")
+		words := strings.Fields(command)
+		if len(words) == 0 || words[0] != "dig" {
+			continue
+		}
+		name, lines := words[slices.Index(words, "+short")+1], 0
+		got := rig.Output(t, "dig", words[1:]...)
+		for part, want := range untried[name] {
+			if lines += want; strings.Count(got, part) != want {
+				t.Errorf("%s: want %d lines with %q, got:\n%s", command, want, part, got)
+			}
+		}
+		if lines == 0 || strings.Count(got, "\n") != lines {
+			t.Errorf("%s: want %d lines, got:\n%s", command, lines, got)
+		}
+		delete(untried, name)
+	}
+	if len(untried) > 0 {
+		t.Errorf("no line to try for %v", untried)
+	}
+}
+
+func TestServeWithNoArgumentsFrontsTheLocalAgent(t *testing.T) {
+	t.Parallel()
+	rig.Isolated(t, func(t *testing.T) {
+		consul := rig.LaunchConsul(t, "ports{dns=8600}")
+		consul.Await(rig.Resolves("127.0.0.1:8600", "consul.service.consul"))
+		consul.Register(sample.East()...)
+
+		serve := rig.Start(t, rig.Binary(t), "serve")
+		serve.Await(rig.Resolves(defaultAddr, "consul.service.consul"))
+		for _, name := range []string{"web.service.consul", "web.service.consul.local"} {
+			wantAnswer(t, rig.Ask(t, rig.UDP, defaultAddr, name, dns.TypeA), web...)
+		}
+	})
+}
+
+func TestServeTakesOneClusterFromFlags(t *testing.T) {
+	t.Parallel()
+	consul := rig.LaunchConsul(t, `domain="inner"`)
+	consul.Await(rig.Resolves(consul.DNS, "consul.service.inner"))
+	consul.Register(sample.East()...)
+
+	addr := rig.Addr(t)
+	serve := rig.Start(t, rig.Binary(t), "serve", "--listen", addr, "--admin", rig.Addr(t),
+		"--zone", "consul.local", "--domain", "inner", "--upstream", consul.DNS)
+	serve.Await(rig.Resolves(addr, "consul.service.consul.local"))
+	wantWebAt(t, addr)
+}

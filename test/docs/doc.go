@@ -1,0 +1,2 @@
+// Package docs keeps the README and the docs in step with the product.
+package docs

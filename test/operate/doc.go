@@ -1,3 +1,0 @@
-// Package operate tests what a running gateway says about itself: explain,
-// status, the metrics, the query log and the status page.
-package operate

@@ -1,4 +1,0 @@
-// Package stubs loads what "zoneferry stub" prints into real resolvers, and
-// asks them for a real Consul's services through the gateway. It imports rig
-// and sample, and none of the product's logic.
-package stubs
