@@ -17,6 +17,12 @@ type Config struct {
 	Groups   []Group
 	Allow    []netip.Prefix // who may ask
 
+	// AliasResolvers resolve alias targets that are in no zone. Each is a
+	// host:port, or the path of a resolv.conf.
+	AliasResolvers []string
+	// Nameservers are the addresses of ns.<zone>.
+	Nameservers []netip.Addr
+
 	CacheBytes int64
 	Hold       time.Duration // the least time that an answer is kept
 	Lease      time.Duration // the least time that it is kept while a change would be heard of

@@ -39,7 +39,7 @@ func (f Form) RFC2782() bool {
 // east.peer. Without one, a place is a datacenter.
 func Qualifier(label string) bool {
 	switch label {
-	case "dc", "peer", "ns", "ap", "sg":
+	case "dc", "peer", "ns", "ap", "sg", "port":
 		return true
 	}
 	return false

@@ -59,6 +59,13 @@ type Terms struct {
 	// Settling means that the topic has just changed, and the data about to be
 	// fetched may not show it yet.
 	Settling bool
+
+	// Unordered means that the name is a prepared query that has no Near, so
+	// the order of its answer means nothing.
+	Unordered bool
+	// Datacenters is the API's list of datacenters, or nil if that is not
+	// known. It must not be changed.
+	Datacenters []string
 }
 
 // Tracker hears of the changes in one cluster.
