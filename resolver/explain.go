@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 )
@@ -42,7 +43,7 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 		Name: q.Name, Type: dns.Type(q.Qtype).String(), Steps: s.trace.Steps(), Seconds: took.Seconds(),
 		Rcode: dns.RcodeToString[m.Rcode], Answer: zoneLines(m.Answer), Authority: zoneLines(m.Ns), Additional: zoneLines(m.Extra),
 	}
-	if why := report.Reason(&m); why != nil {
+	if why := edns.Reason(&m); why != nil {
 		if e.Reason = why.ExtraText; why.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 			e.Reason = "stale: " + e.Reason
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
@@ -128,7 +128,7 @@ func lines(records []dns.RR) []string {
 
 // reason returns a reply's Extended DNS Error, or the zero value.
 func reason(m *dns.Msg) dns.EDNS0_EDE {
-	return *cmp.Or(report.Reason(m), &dns.EDNS0_EDE{})
+	return *cmp.Or(edns.Reason(m), &dns.EDNS0_EDE{})
 }
 
 func expect(t testing.TB, m *dns.Msg, rcode int, answers ...string) {

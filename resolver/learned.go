@@ -11,7 +11,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
@@ -169,10 +171,10 @@ func (l *learned) read(message []byte, req request) (res result, err error) {
 	if m.Unpack(message) != nil || len(m.Question) != 1 || !strings.EqualFold(m.Question[0].Name, req.name) || m.Question[0].Qtype != req.qtype {
 		return result{}, errors.New("malformed reply")
 	}
-	note := report.Reason(&m)
+	note := edns.Reason(&m)
 	if m.Rcode != dns.RcodeSuccess && m.Rcode != dns.RcodeNameError {
 		if note != nil && note.ExtraText != "" {
-			return result{}, errors.New(report.Text(note.ExtraText))
+			return result{}, errors.New(display.Text(note.ExtraText))
 		}
 		return result{}, fmt.Errorf("answered rcode %d", m.Rcode)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
@@ -18,13 +18,13 @@ var (
 	badVersion    = &cache.Entry{Answer: wire.Failure(dns.RcodeBadVers, nil)}
 	unknownOpcode = &cache.Entry{Answer: wire.Failure(dns.RcodeNotImplemented, nil)}
 
-	notAllowed  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeProhibited, report.NotAllowed)
+	notAllowed  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeProhibited, edns.NotAllowed)
 	readOnly    = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "updates and notifications are not accepted")
 	noTransfers = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "zone transfers are not offered")
 	unannounced = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotAuthoritative, "not announced")
 	otherClass  = failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotSupported, "only class IN is served")
 
-	looped     = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, report.Loop)
+	looped     = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, edns.Loop)
 	sourceDown = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "all upstreams are down")
 	overloaded = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "too many queries are pending (limits.pending_queries)")
 	internal   = failure(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "internal error; see the gateway's log")
@@ -33,10 +33,10 @@ var (
 // Notes on answers that are less than they should be.
 var (
 	noteStale         = &wire.Note{Code: dns.ExtendedErrorCodeStaleAnswer, Text: "the source is not answering"}
-	notePartial       = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "fetched over UDP"}
-	noteCapped        = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "the upstream's reply was full"}
-	notePeerPartial   = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "so the peer says"}
-	noteMemberMissing = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: report.Partial + "a member is not answering"}
+	notePartial       = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: edns.Partial + "fetched over UDP"}
+	noteCapped        = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: edns.Partial + "the upstream's reply was full"}
+	notePeerPartial   = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: edns.Partial + "so the peer says"}
+	noteMemberMissing = &wire.Note{Code: dns.ExtendedErrorCodeOther, Text: edns.Partial + "a member is not answering"}
 )
 
 // tooLate is the reply to a query whose time ran out in a queue.
@@ -84,5 +84,5 @@ func unserved(routes []*route) *cache.Entry {
 	for _, rt := range routes[:min(len(routes), maxReason/2)] {
 		zones = append(zones, strings.TrimSuffix(rt.zone, "."))
 	}
-	return failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotAuthoritative, report.Unserved+strings.Join(zones, " "))
+	return failure(dns.RcodeRefused, dns.ExtendedErrorCodeNotAuthoritative, edns.Unserved+strings.Join(zones, " "))
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/gateway"
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
 )
 
 const adminTimeout = 5 * time.Second
@@ -67,7 +67,7 @@ func (c *adminClient) get(route string) ([]byte, error) {
 		return nil, fmt.Errorf("the admin port answered %w", err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no gateway answers at the admin address: %s; start one, or give its address with --admin", report.Text(err.Error()))
+		return nil, fmt.Errorf("no gateway answers at the admin address: %s; start one, or give its address with --admin", display.Text(err.Error()))
 	}
 	return body, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
@@ -39,9 +40,9 @@ func describeExplanation(t *table, e *report.Explanation) {
 	t.row(e.Name + " " + e.Type)
 	t.row()
 	for _, step := range e.Steps {
-		t.row("", report.Millis(step.AtSeconds), step.Kind, step.Text)
+		t.row("", display.Millis(step.AtSeconds), step.Kind, step.Text)
 	}
-	outcome := e.Rcode + " in " + report.Millis(e.Seconds)
+	outcome := e.Rcode + " in " + display.Millis(e.Seconds)
 	if e.Reason != "" {
 		outcome += ": " + e.Reason
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -60,7 +61,7 @@ func describeStatus(t *table, s *report.Status) {
 	q := s.Queries
 	t.row("gateway", fmt.Sprintf("%s, up for %s, on %s", s.State(), time.Duration(s.UptimeSeconds)*time.Second, strings.Join(s.Listen, " ")))
 	t.row("queries", fmt.Sprintf("%d; hit rate %s; %d stale, %d partial, %d shed", q.Total, q.HitRate(), q.Stale, q.Partial, q.Shed))
-	t.row("cache", fmt.Sprintf("%d answers in %s of %s", s.Cache.Entries, report.Size(s.Cache.Bytes), report.Size(s.Cache.MaxBytes)))
+	t.row("cache", fmt.Sprintf("%d answers in %s of %s", s.Cache.Entries, display.Size(s.Cache.Bytes), display.Size(s.Cache.MaxBytes)))
 	for line := range strings.Lines(s.Reload.Error) {
 		t.row("reload refused", strings.TrimSpace(line))
 	}
@@ -69,7 +70,7 @@ func describeStatus(t *table, s *report.Status) {
 	}
 	t.section("ZONE", "KIND", "SOURCE")
 	for _, zone := range s.Zones {
-		t.row(report.Zonename(zone.Name), zone.Kind, zone.Source)
+		t.row(display.Zone(zone.Name), zone.Kind, zone.Source)
 	}
 	describeClusters(t, s.Clusters)
 	if s.Federation != nil {
@@ -87,7 +88,7 @@ func describeClusters(t *table, clusters []report.Cluster) {
 			t.row(c.Name, "-", "-", c.State, "-", "no address is known")
 		}
 		for _, u := range c.Upstreams {
-			t.row(c.Name, u.Address, u.Transport, u.State, report.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
+			t.row(c.Name, u.Address, u.Transport, u.State, display.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
 		}
 		if api := c.API; api != nil {
 			t.row(c.Name, api.Address, "API", api.State, "-", cmp.Or(api.Problem, api.UpstreamsProblem, fmt.Sprintf("%d of %d watches", len(api.Watches), api.MaxWatches)))
@@ -111,14 +112,14 @@ func describeFederation(t *table, f *report.Federation) {
 	zones := func(names []string) string {
 		var out []string
 		for _, name := range names {
-			out = append(out, report.Zonename(name))
+			out = append(out, display.Zone(name))
 		}
 		return cmp.Or(strings.Join(out, " "), "-")
 	}
 	t.section("PEER", "STATE", "ROUND TRIP", "ZONES", "NOTES")
 	t.row(cmp.Or(f.Advertise, "-"), "ourselves", "-", zones(f.Announced), "certificate expires "+f.CertExpires.Format(time.DateOnly))
 	for _, p := range f.Peers {
-		t.row(p.Address, p.State, report.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
+		t.row(p.Address, p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
 	}
 	if len(f.Refusals) > 0 {
 		t.section("REFUSED", "LAST", "REASON")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
 )
 
 // table prints aligned rows. Every cell is escaped, since much of it came from
@@ -18,7 +18,7 @@ func newTable(w io.Writer) *table { return &table{tabwriter.NewWriter(w, 0, 0, 2
 // row ignores errors, which Flush reports.
 func (t *table) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = report.Escape(cell)
+		cells[i] = display.Escape(cell)
 	}
 	_, _ = fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }

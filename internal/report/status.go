@@ -2,6 +2,8 @@
 // public: /status and /explain serve them. It imports nothing of ours.
 package report
 
+import "fmt"
+
 // The states of an upstream, a cluster or an API.
 const (
 	Up       = "up"
@@ -128,4 +130,23 @@ type Reload struct {
 	Failed       uint64   `json:"failed"`
 	Error        string   `json:"error,omitempty"`         // why the last one failed
 	NeedsRestart []string `json:"needs_restart,omitempty"` // keys whose new values are not in force
+}
+
+// State says in a word whether the gateway should be sent queries.
+func (s Status) State() string {
+	switch {
+	case s.Draining:
+		return "draining"
+	case s.Ready:
+		return "ready"
+	}
+	return "starting"
+}
+
+// HitRate words the share of hits since the start.
+func (q Queries) HitRate() string {
+	if q.Hits+q.Misses == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(q.Hits)/float64(q.Hits+q.Misses))
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
@@ -43,7 +43,7 @@ func TestHostileTextStaysText(t *testing.T) {
 		const hostile = "\x1b[2J\r\n\u202e%s\x07"
 		for _, args := range [][]string{
 			{web, "--gateway", replying(t, dns.RcodeServerFailure, hostile)},
-			{web, "--gateway", replying(t, dns.RcodeRefused, report.Unserved+hostile)},
+			{web, "--gateway", replying(t, dns.RcodeRefused, edns.Unserved+hostile)},
 			{"a" + hostile + ".virtual.local", "--gateway", replying(t, dns.RcodeRefused, "")},
 			{web, "--gateway", rig.StartUpstream(t, rig.Records(t, web+`. 0 CNAME \027[2J\010.test.`)).Addr},
 			{"--upstream", replying(t, dns.RcodeRefused, hostile)},
@@ -77,7 +77,7 @@ func TestAServersNameForItselfNeverReachesACommand(t *testing.T) {
 			diagnose(t, web, "--gateway", server.Addr).errors("zone-not-served").neverSays("`id`")
 			diagnose(t, "--upstream", server.Addr).errors("upstream-refuses").neverSays("`id`")
 		}
-		diagnose(t, web, "--gateway", replying(t, dns.RcodeRefused, report.Unserved+"east.internal "+hostile)).neverSays("`id`")
+		diagnose(t, web, "--gateway", replying(t, dns.RcodeRefused, edns.Unserved+"east.internal "+hostile)).neverSays("`id`")
 	})
 }
 

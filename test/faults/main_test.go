@@ -15,6 +15,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
@@ -80,7 +81,7 @@ func isolated(t *testing.T, body func(t *testing.T)) {
 
 // whole checks for size records, and no mark of being partial or stale.
 func whole(reply *dns.Msg, size int) error {
-	if ede := report.Reason(reply); reply.Rcode != dns.RcodeSuccess || reply.Truncated || len(reply.Answer) != size || ede != nil {
+	if ede := edns.Reason(reply); reply.Rcode != dns.RcodeSuccess || reply.Truncated || len(reply.Answer) != size || ede != nil {
 		return fmt.Errorf("%v: got %s with %d of %d records (TC %t, extended error %v)",
 			reply.Question, dns.RcodeToString[reply.Rcode], len(reply.Answer), size, reply.Truncated, ede)
 	}

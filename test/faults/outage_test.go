@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
@@ -53,7 +54,7 @@ func slowestServfail(t *testing.T, addr string) time.Duration {
 			waits[i] = time.Since(start)
 			if err != nil {
 				t.Errorf("over %s: %v", over.Network, err)
-			} else if ede := report.Reason(reply.Msg); reply.Rcode != dns.RcodeServerFailure || ede == nil || ede.ExtraText == "" {
+			} else if ede := edns.Reason(reply.Msg); reply.Rcode != dns.RcodeServerFailure || ede == nil || ede.ExtraText == "" {
 				t.Errorf("want SERVFAIL with a reason, got:\n%v", reply)
 			}
 		})
@@ -66,7 +67,7 @@ func wantStale(t *testing.T, addr, name string) {
 	t.Helper()
 	for _, over := range []rig.Transport{rig.EDNS, rig.TCP} {
 		reply := ask(t, over, addr, name)
-		ede := report.Reason(reply)
+		ede := edns.Reason(reply)
 		if len(reply.Answer) != webSize || reply.Answer[0].Header().Ttl != 5 || ede == nil || ede.InfoCode != dns.ExtendedErrorCodeStaleAnswer {
 			t.Errorf("want the whole answer with TTL 5, marked as stale, got:\n%v", reply)
 		}
@@ -123,7 +124,7 @@ func TestAForwardingLoopThroughCoreDNSEndsInOneSERVFAIL(t *testing.T) {
 		rig.Must(t, conn.WriteMsg(question(name)))
 		reply, err := conn.ReadMsg()
 		rig.Must(t, err)
-		if reply.Rcode != dns.RcodeServerFailure || report.Reason(reply) == nil {
+		if reply.Rcode != dns.RcodeServerFailure || edns.Reason(reply) == nil {
 			t.Errorf("want SERVFAIL with a reason, got:\n%v", reply)
 		}
 		rig.Must(t, conn.SetDeadline(time.Now().Add(300*time.Millisecond)))

@@ -10,7 +10,7 @@ import (
 	"github.com/miekg/dns"
 	"github.com/pires/go-proxyproto"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
@@ -32,7 +32,7 @@ func wantVerdict(t *testing.T, reply *dns.Msg, allow bool) {
 	t.Helper()
 	if allow {
 		rig.Must(t, whole(reply, webSize))
-	} else if ede := report.Reason(reply); reply.Rcode != dns.RcodeRefused || ede == nil || ede.ExtraText != report.NotAllowed {
+	} else if ede := edns.Reason(reply); reply.Rcode != dns.RcodeRefused || ede == nil || ede.ExtraText != edns.NotAllowed {
 		t.Errorf("want REFUSED because of allow, got:\n%v", reply)
 	}
 }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
 func markedPartial(reply *dns.Msg) bool {
-	ede := report.Reason(reply)
-	return reply.Rcode == dns.RcodeSuccess && len(reply.Answer) > 0 && ede != nil && strings.HasPrefix(ede.ExtraText, report.Partial)
+	ede := edns.Reason(reply)
+	return reply.Rcode == dns.RcodeSuccess && len(reply.Answer) > 0 && ede != nil && strings.HasPrefix(ede.ExtraText, edns.Partial)
 }
 
 func TestNoQueryFailsWhenUDPAndThenTCPIsBlocked(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
@@ -44,7 +44,7 @@ func outcome(addr, name string, qtype uint16) string {
 		words = append(words, dns.Field(rr, dns.NumField(rr)))
 	}
 	slices.Sort(words)
-	if note := report.Reason(reply.Msg); note != nil && note.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
+	if note := edns.Reason(reply.Msg); note != nil && note.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 		words = slices.Insert(words, 0, "stale")
 	} else if note != nil {
 		words = slices.Insert(words, 0, "partial")

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/zoneferry/zoneferry/internal/backoff"
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
 )
 
 const (
@@ -180,5 +180,5 @@ func describe(err error) string {
 	case isStatus:
 		text = s.Message()
 	}
-	return report.Text(text)
+	return display.Text(text)
 }

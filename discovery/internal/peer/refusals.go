@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -38,7 +39,7 @@ func newRefusals(log *slog.Logger) *refusals {
 }
 
 func (r *refusals) add(from, reason string) {
-	key, now := [2]string{report.Text(from), report.Text(reason)}, time.Now()
+	key, now := [2]string{display.Text(from), display.Text(reason)}, time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if now.Sub(r.minute) > time.Minute {

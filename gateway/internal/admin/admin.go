@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -89,7 +90,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		if client, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !s.gateway.Allows(client.Addr()) {
-			plain(w, http.StatusForbidden, report.NotAllowed)
+			plain(w, http.StatusForbidden, edns.NotAllowed)
 			return
 		}
 		next.ServeHTTP(w, r)

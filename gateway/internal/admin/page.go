@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -17,9 +18,9 @@ var pageText string
 
 func parsePage() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"zone":    report.Zonename,
-		"millis":  report.Millis,
-		"size":    report.Size,
+		"zone":    display.Zone,
+		"millis":  display.Millis,
+		"size":    display.Size,
 		"hitRate": report.Queries.HitRate,
 		"uptime":  func(seconds float64) time.Duration { return time.Duration(seconds) * time.Second },
 	}).Parse(pageText))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -36,7 +37,7 @@ func draw(status *report.Status) picture {
 		for _, p := range status.Federation.Peers {
 			b := box{X: 710, From: 710, To: 600, Title: p.Address, Detail: "peer, " + p.State, State: p.State}
 			if len(p.Zones) > 0 {
-				b.Title, b.Detail = report.Zonename(p.Zones[0]), p.Address+", "+p.State
+				b.Title, b.Detail = display.Zone(p.Zones[0]), p.Address+", "+p.State
 			}
 			peers = append(peers, b)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 // udpSize is the EDNS size that we offer. Consul gives no reply at all to a
@@ -33,7 +33,7 @@ var (
 type Question struct {
 	Name string
 	Type uint16
-	Mark uint64 // sent as report.MarkOption unless 0
+	Mark uint64 // sent as edns.MarkOption unless 0
 }
 
 // A query's parts, around its question.
@@ -55,7 +55,7 @@ func (q *Question) frame(room []byte) ([]byte, error) {
 	b = append(b, 0, 0, byte(dns.TypeOPT), udpSize>>8, udpSize&0xFF, 0, 0, 0, 0, 0, 0)
 	if q.Mark != 0 {
 		b[len(b)-1] = markLen
-		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, report.MarkOption<<16|8), q.Mark)
+		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, edns.MarkOption<<16|8), q.Mark)
 	}
 	binary.BigEndian.PutUint16(b, uint16(len(b)-2))
 	return b, nil

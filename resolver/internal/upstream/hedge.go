@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -230,7 +231,7 @@ func (h *hedge) settle(a *attempt) bool {
 	}
 	if h.trace != nil {
 		h.trace.Add(report.StepAttempt, "%s answered %s in %s; records: %d",
-			a.path, dns.RcodeToString[a.reply.Rcode], report.Millis(a.rtt.Seconds()), len(a.reply.Answer))
+			a.path, dns.RcodeToString[a.reply.Rcode], display.Millis(a.rtt.Seconds()), len(a.reply.Answer))
 	}
 	if a.path.tcp || !h.short(a) {
 		return true

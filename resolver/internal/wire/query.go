@@ -1,6 +1,6 @@
 // Package wire reads questions from packets and renders answers into them,
 // both without allocating. It knows the format of DNS and none of our policy,
-// and may import report.
+// and may import edns.
 package wire
 
 import (
@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 const (
@@ -40,7 +40,7 @@ const (
 // Query is what a reply needs to know of a request. It keeps no reference to
 // the packet, so a copy can outlive the receive buffer.
 type Query struct {
-	Mark  uint64 // from report.MarkOption, or 0
+	Mark  uint64 // from edns.MarkOption, or 0
 	ID    uint16
 	Type  uint16
 	Class uint16
@@ -153,7 +153,7 @@ func (q *Query) readOptions(options []byte) bool {
 		if end > len(options) {
 			return false
 		}
-		if be16(options) == report.MarkOption && end == 4+8 {
+		if be16(options) == edns.MarkOption && end == 4+8 {
 			q.Mark = binary.BigEndian.Uint64(options[4:])
 		}
 		options = options[end:]

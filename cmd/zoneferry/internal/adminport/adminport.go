@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/hosts"
-	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const maxBody = 64 << 20
@@ -44,7 +44,7 @@ type StatusError struct {
 	body string
 }
 
-func (e StatusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.Code, report.Text(e.body)) }
+func (e StatusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.Code, display.Text(e.body)) }
 
 // Get returns the body at a route's URL.
 func Get(ctx context.Context, route string) ([]byte, error) {

@@ -15,7 +15,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 const (
@@ -143,7 +144,7 @@ func (r reply) answered() bool { return r.rcode() == dns.RcodeSuccess && len(r.m
 // reason returns the Extended DNS Error, or an empty one.
 func (r reply) reason() dns.EDNS0_EDE {
 	if r.msg != nil {
-		if ede := report.Reason(r.msg); ede != nil {
+		if ede := edns.Reason(r.msg); ede != nil {
 			return *ede
 		}
 	}
@@ -154,7 +155,7 @@ func (r reply) says(beginning string) bool { return strings.HasPrefix(r.reason()
 
 // servedZones returns the zones that a gateway lists when it refuses a name.
 func (r reply) servedZones() []string {
-	text, ok := strings.CutPrefix(r.reason().ExtraText, report.Unserved)
+	text, ok := strings.CutPrefix(r.reason().ExtraText, edns.Unserved)
 	if !ok {
 		return nil
 	}
@@ -169,7 +170,7 @@ func (r reply) servedZones() []string {
 
 // explained reports whether a reply is a failure with a gateway's reason.
 func (r reply) explained() bool {
-	return r.says(report.NotAllowed) || r.says(report.Unserved) || r.rcode() == dns.RcodeServerFailure && r.reason().ExtraText != ""
+	return r.says(edns.NotAllowed) || r.says(edns.Unserved) || r.rcode() == dns.RcodeServerFailure && r.reason().ExtraText != ""
 }
 
 // soa returns the reply's SOA record, or nil.
@@ -229,7 +230,7 @@ func (r reply) String() string {
 	}
 	text := cmp.Or(dns.RcodeToString[r.rcode()], "rcode "+strconv.Itoa(r.rcode()))
 	if reason := r.reason().ExtraText; reason != "" {
-		text += fmt.Sprintf(" (%s)", report.Text(reason))
+		text += fmt.Sprintf(" (%s)", display.Text(reason))
 	}
 	return text
 }
@@ -245,5 +246,5 @@ func describe(err error) string {
 	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = failure.Err
 	}
-	return report.Text(err.Error())
+	return display.Text(err.Error())
 }

@@ -7,7 +7,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 // Client is a lookup as a client would make it.
@@ -101,8 +102,8 @@ func (l lookup) judgeAnswer() []Finding {
 	if r.reason().InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 		findings = append(findings, warned(answersStale, "%s marks its answer as stale, so it cannot reach the source of %s.", l.server, l.name).fix(askTheGateway))
 	}
-	if r.says(report.Partial) {
-		findings = append(findings, warned(answersTrimmed, "%s marks its answer as %s.", l.server, report.Text(r.reason().ExtraText)).
+	if r.says(edns.Partial) {
+		findings = append(findings, warned(answersTrimmed, "%s marks its answer as %s.", l.server, display.Text(r.reason().ExtraText)).
 			fix("Open TCP from the gateway to Consul, and see that every member of a group answers. Above about 4,000 instances, ask by tag."))
 	}
 	for _, short := range []reply{l.plain, l.udp} {

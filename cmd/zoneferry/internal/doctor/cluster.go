@@ -13,6 +13,7 @@ import (
 	"github.com/zoneferry/zoneferry/discovery"
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/backoff"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
@@ -25,7 +26,7 @@ const (
 
 func (e *exam) checkCluster(ctx context.Context, s *site, c gateway.Cluster) {
 	checkUpstreams := func(kind string, targets []string) {
-		title := kind + " %s of cluster " + strings.ReplaceAll(report.Text(c.Name), "%", "%%")
+		title := kind + " %s of cluster " + strings.ReplaceAll(display.Text(c.Name), "%", "%%")
 		e.eachServer(ctx, targets, title, func(upstream server) { e.checkUpstream(ctx, s, c, upstream) })
 	}
 	api := c.Consul
@@ -54,10 +55,10 @@ func (e *exam) discover(ctx context.Context, c gateway.Cluster, watcher *discove
 	if len(c.Upstreams) > 0 && c.Consul.DNSService == "" {
 		return "", nil
 	}
-	name := report.Text(c.Name)
+	name := display.Text(c.Name)
 	defer e.begin("the upstreams of cluster " + name)()
 	empty := func(problem, outcome string) {
-		e.add(warned(dnsServiceEmpty, "Cluster %s gets no upstream from consul.dns_service: %s. The gateway %s.", name, report.Text(problem), outcome).
+		e.add(warned(dnsServiceEmpty, "Cluster %s gets no upstream from consul.dns_service: %s. The gateway %s.", name, display.Text(problem), outcome).
 			fix("Check the name against consul catalog services, then the service's health checks and that the token may read it."))
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
@@ -87,7 +88,7 @@ func (e *exam) discover(ctx context.Context, c gateway.Cluster, watcher *discove
 
 func (e *exam) checkAPI(ctx context.Context, c gateway.Cluster, watcher *discovery.Consul) {
 	api := watcher.Report()
-	title := "the Consul API of cluster " + report.Text(c.Name) + " at " + report.Text(api.Address)
+	title := "the Consul API of cluster " + display.Text(c.Name) + " at " + display.Text(api.Address)
 	defer e.begin(title)()
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -101,10 +102,10 @@ func (e *exam) checkAPI(ctx context.Context, c gateway.Cluster, watcher *discove
 	case report.Off:
 		e.add(skip("%s is not watched, since consul.max_watches is 0.", title))
 	case report.Denied:
-		e.add(failed(aclDenied, "%s denies the gateway: %s. %s", title, report.Text(api.Problem), harm).
+		e.add(failed(aclDenied, "%s denies the gateway: %s. %s", title, display.Text(api.Problem), harm).
 			fix("Put a token with the policy %s in consul.token_file.", aclPolicy))
 	default:
-		e.add(failed(unreachable, "%s cannot be followed: %s. %s", title, report.Text(api.Problem), harm).
+		e.add(failed(unreachable, "%s cannot be followed: %s. %s", title, display.Text(api.Problem), harm).
 			fix("Check consul.address and its TLS files, that Consul has a leader, and that TCP to it is open. Consul's client_addr is loopback by default."))
 	}
 }

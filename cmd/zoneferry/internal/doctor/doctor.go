@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/hosts"
-	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const (
@@ -64,7 +64,7 @@ func Run(ctx context.Context, plan Plan) []Finding {
 		if !strings.HasSuffix(problem, "?") {
 			problem += "."
 		}
-		e.add(failed(configInvalid, "The configuration cannot be used: %s", report.Escape(problem)).
+		e.add(failed(configInvalid, "The configuration cannot be used: %s", display.Escape(problem)).
 			fix("Mend it; zoneferry check tests it again. Until then a gateway does not start, and one that is running keeps its older settings."),
 			skip("The gateway's side was not checked, which needs a valid configuration."))
 	}
@@ -145,7 +145,7 @@ func (e *exam) eachServer(ctx context.Context, targets []string, title string, c
 }
 
 func (e *exam) resolve(ctx context.Context, target, title string) []server {
-	named := fmt.Sprintf(title, report.Text(target))
+	named := fmt.Sprintf(title, display.Text(target))
 	if addr, err := netip.ParseAddrPort(target); err == nil {
 		return []server{{addr, named}}
 	}
@@ -154,12 +154,12 @@ func (e *exam) resolve(ctx context.Context, target, title string) []server {
 	defer cancel()
 	addrs, err := hosts.Resolve(ctx, target)
 	if err != nil {
-		e.add(failed(unreachable, "No address was found for %s: %s.", named, report.Text(err.Error())).
+		e.add(failed(unreachable, "No address was found for %s: %s.", named, display.Text(err.Error())).
 			fix("Check the spelling and that this machine can resolve it, or give an IP address."))
 	}
 	var servers []server
 	for _, addr := range addrs[:min(len(addrs), maxAddresses)] {
-		servers = append(servers, server{addr, fmt.Sprintf(title, report.Text(fmt.Sprintf("%s (%s)", addr, target)))})
+		servers = append(servers, server{addr, fmt.Sprintf(title, display.Text(fmt.Sprintf("%s (%s)", addr, target)))})
 	}
 	return servers
 }

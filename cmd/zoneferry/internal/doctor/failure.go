@@ -7,7 +7,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 const (
@@ -63,10 +63,10 @@ func (l lookup) judgeFailure(ctx context.Context) Finding {
 	r := l.best()
 	reason := r.reason()
 	switch {
-	case r.says(report.NotAllowed):
-		return failed(notAllowed, "%s refuses this client: %s.", l.server, report.NotAllowed).
+	case r.says(edns.NotAllowed):
+		return failed(notAllowed, "%s refuses this client: %s.", l.server, edns.NotAllowed).
 			fix("Add the range of the clients' resolvers to allow. If a balancer hides their addresses, add its own, or set proxy_protocol.from.")
-	case r.says(report.Loop):
+	case r.says(edns.Loop):
 		return failed(forwardingLoop, "%s gives %s for %s.", l.server, r, l.name).fix(loopFix)
 	case r.rcode() == dns.RcodeRefused:
 		return l.notServed(ctx)
@@ -87,7 +87,7 @@ func (l lookup) judgeFailure(ctx context.Context) Finding {
 // notServed says which suffixes the server does have, where it can tell.
 func (l lookup) notServed(ctx context.Context) Finding {
 	r, suffix := l.best(), show(l.name.suffix())
-	if r.says(report.Unserved) {
+	if r.says(edns.Unserved) {
 		return l.outsideZones()
 	}
 	if domain := l.consulDomain(ctx, r); domain != "" && !dnsname.Within(l.name.fqdn, domain) {
@@ -104,7 +104,7 @@ func (l lookup) outsideZones() Finding {
 	zones := r.servedZones()
 	seen := "serves only " + showAll(zones)
 	switch {
-	case strings.TrimSpace(r.reason().ExtraText) == strings.TrimSpace(report.Unserved):
+	case strings.TrimSpace(r.reason().ExtraText) == strings.TrimSpace(edns.Unserved):
 		seen = "serves no zone yet"
 	case len(zones) == 0:
 		seen = "gives " + r.String()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -30,12 +31,12 @@ func (e *exam) checkFederation(ctx context.Context, s *site) {
 	}
 	id, err := certs.Load(f.CAFile, f.CertFile, f.KeyFile)
 	if err != nil {
-		e.add(failed(certInvalid, "The federation's certificates cannot be used: %s.", report.Text(err.Error())).
+		e.add(failed(certInvalid, "The federation's certificates cannot be used: %s.", display.Text(err.Error())).
 			fix("Check federation.ca_file, cert_file and key_file; zoneferry certs makes a set that fits together."))
 		return
 	}
 	grant, err := id.VerifyOwn()
-	e.add(judgeCertificate("this gateway ("+report.Text(f.CertFile)+")", grant, err))
+	e.add(judgeCertificate("this gateway ("+display.Text(f.CertFile)+")", grant, err))
 	e.eachServer(ctx, f.Peers, "peer %s", func(peer server) { e.add(checkPeer(ctx, id, peer)) })
 	if <-s.known; s.status != nil && s.status.Federation != nil {
 		e.checkLinks(s.status.Federation)
@@ -47,7 +48,7 @@ func judgeCertificate(owner string, grant certs.Grant, err error) Finding {
 		return failed(certExpired, "The certificate of %s, or its CA's, expired at %s, so no link can be made with it.", owner, when(time.Time(at))).fix(renewFix)
 	}
 	if err != nil {
-		return failed(certInvalid, "The certificate of %s is not trusted here: %s.", owner, report.Text(err.Error())).
+		return failed(certInvalid, "The certificate of %s is not trusted here: %s.", owner, display.Text(err.Error())).
 			fix("Put every CA of the fleet in federation.ca_file, or issue the certificate again from one of them. Check the clocks too.")
 	}
 	if time.Until(grant.Expires) < expiryNotice {
@@ -100,7 +101,7 @@ func (e *exam) checkLinks(f *report.Federation) {
 	expired := func(problem string) bool { return strings.Contains(problem, "certificate expired") }
 	linked := 0
 	for _, p := range f.Peers {
-		peer, problem := "peer "+report.Text(p.Address), report.Text(p.Problem)
+		peer, problem := "peer "+display.Text(p.Address), display.Text(p.Problem)
 		switch {
 		case p.State == report.Up:
 			linked++
@@ -116,7 +117,7 @@ func (e *exam) checkLinks(f *report.Federation) {
 	}
 	e.add(fine("The running gateway is linked to %s.", count(linked, "peer")))
 	for _, r := range f.Refusals {
-		from, reason := report.Text(r.From), report.Text(r.Reason)
+		from, reason := display.Text(r.From), display.Text(r.Reason)
 		switch {
 		case time.Since(r.Last) > recentRefusal:
 		case expired(reason):

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/display"
 )
 
 // The severities of a [Finding].
@@ -86,14 +86,14 @@ func sentence(text string) string { return strings.ToUpper(text[:1]) + text[1:] 
 func (f Finding) rank() int { return slices.Index([]string{info, warning, Error}, f.Severity) }
 
 // show writes a DNS name as people do.
-func show(name string) string { return report.Text(report.Zonename(name)) }
+func show(name string) string { return display.Text(display.Zone(name)) }
 
 func showAll(names []string) string {
 	shown := make([]string, len(names))
 	for i, name := range names {
-		shown[i] = report.Zonename(name)
+		shown[i] = display.Zone(name)
 	}
-	return report.Text(strings.Join(shown, ", "))
+	return display.Text(strings.Join(shown, ", "))
 }
 
 // list writes the first few of many things.
@@ -102,7 +102,7 @@ func list(items []string) string {
 	if len(items) > most {
 		return fmt.Sprintf("%s and %d more", list(items[:most]), len(items)-most)
 	}
-	return report.Text(strings.Join(items, ", "))
+	return display.Text(strings.Join(items, ", "))
 }
 
 func count(n int, noun string) string {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 // trap stands in for a gateway that is not running, to see what comes back.
@@ -116,7 +116,7 @@ func (s *site) findLoop(ctx context.Context, upstream server, c gateway.Cluster)
 	for _, zone := range loopZones(c) {
 		query := question(dnsname.Join(mark+".", zone), dns.TypeA)
 		opt := query.IsEdns0()
-		opt.Option = append(opt.Option, &dns.EDNS0_LOCAL{Code: report.MarkOption, Data: value})
+		opt.Option = append(opt.Option, &dns.EDNS0_LOCAL{Code: edns.MarkOption, Data: value})
 		asks, names = append(asks, func() { upstream.askOver(ctx, c.Transport, query) }), append(names, show(zone))
 	}
 	together(asks...)

@@ -8,8 +8,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/ports"
-	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // checkPorts binds what the gateway would. It keeps the DNS ports as a trap,
@@ -55,7 +55,7 @@ func (e *exam) checkPorts(cfg gateway.Config) *trap {
 }
 
 func bindFinding(err *ports.Error) Finding {
-	f := failed(cannotBind, "The gateway could not start: %s.", report.Text(err.Problem))
+	f := failed(cannotBind, "The gateway could not start: %s.", display.Text(err.Problem))
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		f.Code = portInUse

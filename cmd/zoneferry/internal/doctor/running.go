@@ -14,6 +14,8 @@ import (
 
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
@@ -63,7 +65,7 @@ func (e *exam) checkSite(ctx context.Context, s *site) {
 func (e *exam) checkRunning(cfg gateway.Config, status *report.Status) {
 	e.add(fine("A gateway is running from this configuration on %s, and is %s.", list(status.Listen), status.State()))
 	if problem := status.Reload.Error; problem != "" {
-		e.add(warned(reloadPending, "The gateway refused its last reload, and runs with older settings: %s.", report.Text(problem)).
+		e.add(warned(reloadPending, "The gateway refused its last reload, and runs with older settings: %s.", display.Text(problem)).
 			fix("Mend the file that it runs from, or send it SIGHUP if that is done."))
 	}
 	if keys := status.Reload.NeedsRestart; len(keys) > 0 {
@@ -120,7 +122,7 @@ func runsFrom(status *report.Status, cfg gateway.Config) bool {
 // answersAsGateway recognises a gateway without its status, by how it refuses.
 func answersAsGateway(ctx context.Context, cfg gateway.Config) bool {
 	r := server{addr: dialable(cfg.Listen[0])}.aside(ctx, reply{network: udp}, nowhere, dns.TypeA)
-	return r.says(report.NotAllowed) ||
+	return r.says(edns.NotAllowed) ||
 		slices.ContainsFunc(r.servedZones(), func(zone string) bool { return slices.Contains(zonesOf(cfg), zone) })
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/edns"
 )
 
 const (
@@ -49,7 +49,7 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	case got.answered():
 		e.add(r.judgeAnswer()...)
 		e.compare(ctx, r.lookup, working)
-	case got.says(report.NotAllowed), got.says(report.Loop):
+	case got.says(edns.NotAllowed), got.says(edns.Loop):
 		e.add(r.judgeFailure(ctx))
 	case len(working) > 0:
 		e.add(r.stubMissing(ctx, working[0]))
@@ -58,7 +58,7 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	case got.msg == nil, got.rcode() == dns.RcodeServerFailure && got.reason().ExtraText == "":
 		e.add(r.failsBehind(ctx))
 	case got.rcode() == dns.RcodeNameError && consulZone(got) == "" && !ownsDenial(got, r.name),
-		got.rcode() == dns.RcodeRefused && !got.says(report.Unserved):
+		got.rcode() == dns.RcodeRefused && !got.says(edns.Unserved):
 		e.add(r.deniedElsewhere(ctx))
 	default:
 		e.add(r.judge(ctx)...)

@@ -1,4 +1,6 @@
-package report
+// Package display writes values for people to read, and makes text from the
+// network safe to show. It imports nothing of ours.
+package display
 
 import (
 	"fmt"
@@ -6,27 +8,8 @@ import (
 	"strings"
 )
 
-// State says in a word whether the gateway should be sent queries.
-func (s Status) State() string {
-	switch {
-	case s.Draining:
-		return "draining"
-	case s.Ready:
-		return "ready"
-	}
-	return "starting"
-}
-
-// HitRate words the share of hits since the start.
-func (q Queries) HitRate() string {
-	if q.Hits+q.Misses == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%.1f%%", 100*float64(q.Hits)/float64(q.Hits+q.Misses))
-}
-
-// Zonename returns a zone as people write it.
-func Zonename(zone string) string {
+// Zone returns a zone as people write it.
+func Zone(zone string) string {
 	if zone == "." {
 		return zone
 	}

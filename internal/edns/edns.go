@@ -1,4 +1,7 @@
-package report
+// Package edns holds what gateways and their diagnosis agree to put in EDNS
+// options: the reasons for errors, and the mark that traces a query. It imports
+// nothing of ours.
+package edns
 
 import "github.com/miekg/dns"
 
