@@ -25,8 +25,8 @@ type Consul struct {
 
 type object = map[string]any
 
-// StartConsul starts a dev agent, and waits until its DNS finds the agent
-// itself. Each piece of HCL overrides the settings before it.
+// StartConsul starts a dev agent of Consul 1.14, and waits until its DNS finds
+// the agent itself. Each piece of HCL overrides the settings before it.
 func StartConsul(t testing.TB, hcl ...string) *Consul {
 	t.Helper()
 	c := LaunchConsul(t, hcl...)
@@ -38,6 +38,29 @@ func StartConsul(t testing.TB, hcl ...string) *Consul {
 // domain, denies look-ups, or needs others to elect a leader.
 func LaunchConsul(t testing.TB, hcl ...string) *Consul {
 	t.Helper()
+	// Consul 1.7.3 rejects these keys. Peering needs Connect, which is off, and
+	// a dev agent would take the fixed port 8503 for gRPC over TLS.
+	const newerKeys = "peering{enabled=false} ports{grpc_tls=-1}"
+	return launchConsul(t, "consul", slices.Concat([]string{newerKeys}, hcl))
+}
+
+// StartOldConsul is [StartConsul] with Consul 1.7.3, for a test whose result
+// depends on the version.
+func StartOldConsul(t testing.TB, hcl ...string) *Consul {
+	t.Helper()
+	c := LaunchOldConsul(t, hcl...)
+	c.Await(Resolves(c.DNS, "consul.service.consul"))
+	return c
+}
+
+// LaunchOldConsul is [LaunchConsul] with Consul 1.7.3.
+func LaunchOldConsul(t testing.TB, hcl ...string) *Consul {
+	t.Helper()
+	return launchConsul(t, "consul-1.7.3", hcl)
+}
+
+func launchConsul(t testing.TB, program string, hcl []string) *Consul {
+	t.Helper()
 	dnsPort, httpPort, lan, wan := Port(t), Port(t), Port(t), Port(t)
 	base := fmt.Sprintf(`node_name="server" bind_addr="127.0.0.1" log_level="warn" connect{enabled=false}
 		ports{dns=%d http=%d serf_lan=%d serf_wan=%d server=%d grpc=-1}`, dnsPort, httpPort, lan, wan, Port(t))
@@ -46,7 +69,7 @@ func LaunchConsul(t testing.TB, hcl ...string) *Consul {
 		args = append(args, "-hcl", piece)
 	}
 	return &Consul{
-		Process: Start(t, "consul", args...),
+		Process: Start(t, program, args...),
 		DNS:     loopback(dnsPort), HTTP: loopback(httpPort), SerfLAN: loopback(lan), SerfWAN: loopback(wan),
 	}
 }

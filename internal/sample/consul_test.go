@@ -107,7 +107,7 @@ func TestRepliesHaveConsulsShape(t *testing.T) {
 }
 
 func TestRepliesEqualThoseOfRealConsul(t *testing.T) {
-	server, consul := start(t), rig.StartConsul(t)
+	server, consul := start(t), rig.StartOldConsul(t)
 	consul.Register(catalog()...)
 	for _, q := range questions {
 		got := describe(rig.Ask(t, q.over, server.Addr(), q.name, q.qtype), q.randomShare)
