@@ -18,6 +18,12 @@ type Config struct {
 	ProxyProtocol ProxyProtocol `key:"proxy_protocol"`
 	Limits        Limits        `key:"limits"`
 	Log           Log           `key:"log"`
+
+	// AliasResolvers resolve alias targets that are in no zone.
+	AliasResolvers []string `key:"alias_resolvers"`
+	// Nameservers are the addresses of ns.<zone>. If there are none, the
+	// listeners' addresses are used, except for wildcards.
+	Nameservers []string `key:"nameservers"`
 }
 
 // Cluster is one set of DNS servers and the zones under which clients reach

@@ -23,8 +23,9 @@ const (
 //
 //   - Zones and domains are in lower case with a final dot. The domain of a
 //     cluster that does not rename is empty.
-//   - Listeners and upstreams are host:port, except that the path of a
-//     resolv.conf stays as it is. A listener's host is an IP address or empty.
+//   - Listeners, upstreams and alias resolvers are host:port, except that the
+//     path of a resolv.conf stays as it is. A listener's host is an IP address
+//     or empty.
 //   - Address ranges are masked CIDRs, and an empty Allow becomes the private
 //     ranges.
 //   - Choices such as Type and Level are in lower case, with defaults filled in.
@@ -42,6 +43,8 @@ func (c Config) Normalize() (Config, error) {
 	c.Clusters = v.clusters(c.Clusters)
 	c.Federation = v.federation(c.Federation)
 	c.Groups = v.groups(c)
+	c.AliasResolvers = v.aliasResolvers(c.AliasResolvers)
+	c.Nameservers = v.nameservers(c.Nameservers)
 	v.cache(c.Cache)
 	c.UDP = v.udp(c.UDP)
 	c.ProxyProtocol.From = v.ranges("proxy_protocol.from", c.ProxyProtocol.From)

@@ -80,7 +80,9 @@ func parseListenAddress(s string, defaultPort uint16) (netip.Addr, uint16, error
 	return ip.Unmap(), port, nil
 }
 
-func (v *validator) upstream(s string, defaultPort uint16) (string, error) {
+// upstream reads the address of a DNS server. If that is one of our own
+// listeners, the error tells the operator to name wanted instead.
+func (v *validator) upstream(s string, defaultPort uint16, wanted string) (string, error) {
 	if strings.HasPrefix(s, "/") || strings.HasPrefix(s, "./") {
 		return s, nil
 	}
@@ -97,7 +99,7 @@ func (v *validator) upstream(s string, defaultPort uint16) (string, error) {
 	}
 	for _, b := range v.bound {
 		if ip.IsValid() && b.port == port && (b.ip == ip || b.wildcard() && isOwnAddress(ip)) {
-			return "", fmt.Errorf("%q is this gateway's own listener (%s), so queries would loop; name the cluster's DNS server, or listen on another port", s, b.key)
+			return "", fmt.Errorf("%q is this gateway's own listener (%s), so queries would loop; name %s, or listen on another port", s, b.key, wanted)
 		}
 	}
 	return hosts.Join(host, port), nil

@@ -116,9 +116,9 @@ func (v *validator) upstreams(key string, c Cluster) []string {
 	}
 	port := uint16(defaultDNSPort)
 	if c.Type == "dns" {
-		port = 53
+		port = standardDNSPort
 	}
-	out := v.list(key, c.Upstreams, func(s string) (string, error) { return v.upstream(s, port) })
+	out := v.list(key, c.Upstreams, func(s string) (string, error) { return v.upstream(s, port, "the cluster's DNS server") })
 	if len(out) > maxConfiguredUpstreams {
 		v.refuse(key, "%d upstreams are too many; list %d at most", len(out), maxConfiguredUpstreams)
 	}

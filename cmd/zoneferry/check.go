@@ -50,6 +50,8 @@ func summarize(cfg gateway.Config) string {
 	row("admin", cmp.Or(cfg.Admin, "off"))
 	row("allow", cfg.Allow...)
 	row("proxy from", cfg.ProxyProtocol.From...)
+	row("nameservers", cfg.Nameservers...)
+	row("aliases via", cfg.AliasResolvers...)
 	for _, c := range cfg.Clusters {
 		traits := fmt.Sprintf("type %s, transport %s, policy %s", c.Type, c.Transport, c.Policy)
 		if c.ShortNames {

@@ -20,7 +20,7 @@ const (
 	// controlConnections serve everything but the watches. They are a pool of
 	// their own, so that a watch never takes the connection that shows the API
 	// to be alive when Consul will grant no more.
-	controlConnections = 4
+	controlConnections = 5
 	maxBody            = 64 << 20
 	dialTimeout        = 3 * time.Second
 )
@@ -132,6 +132,14 @@ func (a authorize) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxBody)
 	}
 	return resp, err
+}
+
+// getJSON decodes the reply to a request that is not meant to block.
+func getJSON(ctx context.Context, client *api.Client, path string, options api.QueryOptions, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := client.Raw().Query(path, reply, options.WithContext(ctx))
+	return err
 }
 
 // statusOf returns the HTTP status that err carries, or 0.

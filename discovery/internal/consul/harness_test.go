@@ -28,6 +28,9 @@ type scripted struct {
 	mu         sync.Mutex
 	index      uint64
 	check      api.HealthCheck
+	node       api.Node
+	service    api.AgentService
+	near       string // of every prepared query
 	changed    chan struct{}
 	fail       func(path string) (status int) // 0 to answer, or silence
 	requests   map[string][]time.Time         // by the last part of the path
@@ -69,8 +72,10 @@ func (s *scripted) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	var body any = []api.ServiceEntry{{Checks: api.HealthChecks{&s.check}}}
+	var body any = []api.ServiceEntry{{Node: &s.node, Service: &s.service, Checks: api.HealthChecks{&s.check}}}
 	switch last {
+	case "explain":
+		body = map[string]any{"Query": api.PreparedQueryDefinition{ID: "id", Service: api.ServiceQuery{Near: s.near}}}
 	case "leader":
 		body = "10.0.0.1:8300"
 	case "datacenters":

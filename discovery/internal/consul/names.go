@@ -7,34 +7,90 @@ import (
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 )
 
-// keyOf returns the health query that covers a name. Nodes, prepared queries,
-// virtual addresses, ingress gateways, peers and namespaces have none.
-func keyOf(name, domain string, datacenters []string) (key, bool) {
+// key names a service or a prepared query to the API.
+type key struct {
+	name       string
+	datacenter string // empty for the API's own
+	connect    bool
+}
+
+// parseName splits a name by Consul's grammar.
+func parseName(name, domain string, datacenters []string) dnsname.Form {
 	// A domain such as dc2.consul pins every name to that datacenter.
-	if first, rest, _ := strings.Cut(domain, "."); rest != "" && slices.Contains(datacenters, first) {
+	first, rest, _ := strings.Cut(domain, ".")
+	if rest != "" && slices.Contains(datacenters, first) {
 		domain = rest
 	}
 	prefix, _ := dnsname.Cut(name, domain)
-	form := dnsname.ParseForm(prefix)
-	var k key
-	switch n := len(form.Subject); {
-	case form.Kind == "" && form.RFC2782():
-		k.name, form.Place = form.Subject[0][1:], form.Subject[2:]
-	case form.Kind == "service" && n == 2 && form.RFC2782():
-		k.name = form.Subject[0][1:]
-	case (form.Kind == "service" || form.Kind == "connect") && n > 0:
-		k.name, k.connect = form.Subject[n-1], form.Kind == "connect"
-	}
-	if place := form.Place; len(place) == 1 || len(place) == 2 && place[1] == "dc" {
-		k.datacenter = place[0]
-	} else if len(place) > 0 {
-		return key{}, false
-	}
-	return k, plain(k.name) && (k.datacenter == "" || plain(k.datacenter))
+	return dnsname.ParseForm(prefix)
 }
 
-// plain reports whether a label from the network is safe in a URL's path.
-func plain(label string) bool {
+// serviceKey returns the health query that covers a name. Nodes, prepared
+// queries, virtual addresses, ingress gateways, peers and namespaces have none.
+func serviceKey(form dnsname.Form) (key, bool) {
+	var k key
+	place := form.Place
+	labels := len(form.Subject)
+	switch {
+	case form.Kind == "" && form.RFC2782():
+		k.name = form.Subject[0][1:]
+		place = form.Subject[2:]
+	case form.Kind == "service" && labels == 2 && form.RFC2782():
+		k.name = form.Subject[0][1:]
+	case (form.Kind == "service" || form.Kind == "connect") && labels > 0:
+		k.name = form.Subject[labels-1]
+		k.connect = form.Kind == "connect"
+	}
+	datacenter, ok := datacenterOf(withoutPort(place))
+	k.datacenter = datacenter
+	return k, ok && safeInURL(k.name)
+}
+
+// preparedQueryKey returns the prepared query that a name runs. The query's
+// name may hold dots, and may be written _name._tag.
+func preparedQueryKey(form dnsname.Form) (key, bool) {
+	if form.Kind != "query" || len(form.Subject) == 0 {
+		return key{}, false
+	}
+	labels := form.Subject
+	last := len(labels) - 1
+	if last > 0 && strings.HasPrefix(labels[0], "_") && strings.HasPrefix(labels[last], "_") {
+		labels = slices.Concat([]string{labels[0][1:]}, labels[1:last])
+	}
+	for _, label := range labels {
+		if !safeInURL(label) {
+			return key{}, false
+		}
+	}
+	datacenter, ok := datacenterOf(form.Place)
+	return key{name: strings.Join(labels, "."), datacenter: datacenter}, ok
+}
+
+// withoutPort removes a <name>.port qualifier. One watch covers all of a
+// service's ports.
+func withoutPort(place []string) []string {
+	for i := 1; i < len(place); i++ {
+		if place[i] == "port" {
+			return slices.Concat(place[:i-1], place[i+1:])
+		}
+	}
+	return place
+}
+
+// datacenterOf returns the datacenter that place names, or "" if place is
+// empty. It reports false for any other place, such as a peer or a namespace.
+func datacenterOf(place []string) (string, bool) {
+	switch {
+	case len(place) == 0:
+		return "", true
+	case len(place) == 1, len(place) == 2 && place[1] == "dc":
+		return place[0], safeInURL(place[0])
+	}
+	return "", false
+}
+
+// safeInURL reports whether a label from the network is safe in a URL's path.
+func safeInURL(label string) bool {
 	return label != "" && !strings.ContainsFunc(label, func(c rune) bool {
 		return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '-' && c != '_'
 	})

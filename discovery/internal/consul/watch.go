@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -57,6 +59,25 @@ func observe(ctx context.Context, client *api.Client, k key, last *observation, 
 	return o, nil
 }
 
+// hasHostName reports whether DNS answers for an instance with an alias.
+func hasHostName(entry *api.ServiceEntry) bool {
+	address := addressOf(entry)
+	return address != "" && net.ParseIP(address) == nil
+}
+
+// addressOf returns an instance's own address, or else its node's.
+func addressOf(entry *api.ServiceEntry) string {
+	switch {
+	case entry == nil:
+		return ""
+	case entry.Service != nil && entry.Service.Address != "":
+		return entry.Service.Address
+	case entry.Node != nil:
+		return entry.Node.Address
+	}
+	return ""
+}
+
 // digest strips each check, in place, and hashes what is left.
 func digest(entries []*api.ServiceEntry, strip func(*api.HealthCheck)) [sha256.Size]byte {
 	for _, entry := range entries {
@@ -106,6 +127,7 @@ func (w *Watcher) record(ctx context.Context, s *service, last, o *observation) 
 		return 0
 	}
 	s.filtered = o.filtered
+	s.hasAlias = slices.ContainsFunc(o.entries, hasHostName)
 	if last == nil {
 		// What was fetched before now may have changed unheard.
 		s.liveSince = time.Now()

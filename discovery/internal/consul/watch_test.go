@@ -152,3 +152,28 @@ func TestCloseEndsEveryLease(t *testing.T) {
 		}
 	})
 }
+
+func TestAServiceWithAHostNameIsNotCovered(t *testing.T) {
+	for _, c := range []struct {
+		node, service string
+		covered       bool
+	}{
+		{"10.0.0.1", "n5.node.consul", false},
+		{"host.example", "", false},
+		{"host.example", "2001:db8::1", true},
+		{"10.0.0.1", "", true},
+	} {
+		virtually(t, 4, func(t *testing.T, b bed) {
+			before := b.leased("web")
+			b.api.edit(func() {
+				b.api.node.Address = c.node
+				b.api.service.Address = c.service
+			})
+			b.api.write(101, api.HealthPassing, "")
+			time.Sleep(2 * settle)
+			if got := b.ask("web").Covered; got != c.covered || before.Stamp.Current() {
+				t.Errorf("%+v: covered is %t, and the old lease holds: %t", c, got, before.Stamp.Current())
+			}
+		})
+	}
+}

@@ -47,6 +47,7 @@ type Watcher struct {
 	cfg       Config
 	log       *slog.Logger
 	client    *client
+	queries   *preparedQueries
 	upstreams chan []string
 	stop      context.CancelFunc
 	wg        sync.WaitGroup
@@ -67,12 +68,6 @@ type Watcher struct {
 	noServers   string // why DNSService gives none
 }
 
-// key names what one blocking query watches.
-type key struct {
-	name, datacenter string
-	connect          bool
-}
-
 // service is a name that has been asked for. All but topic is guarded by
 // Watcher.mu.
 type service struct {
@@ -88,6 +83,7 @@ type service struct {
 	liveSince time.Time // zero until the watch's first result
 	changedAt time.Time
 	filtered  bool
+	hasAlias  bool
 	retry     backoff.Backoff
 	retryAt   time.Time
 }
@@ -101,6 +97,7 @@ func start(cfg Config, log *slog.Logger, client *client) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{
 		cfg: cfg, log: log, client: client, upstreams: make(chan []string, 1), stop: stop,
+		queries: newPreparedQueries(client.control),
 		watched: map[key]*service{}, leaderSeen: map[string]time.Time{},
 		unreachable: starting, unchecked: starting, reported: starting,
 	}
@@ -110,6 +107,7 @@ func start(cfg Config, log *slog.Logger, client *client) *Watcher {
 		w.wg.Go(func() { w.followRemoteLeaders(ctx) })
 		w.wg.Go(func() { w.followAccess(ctx) })
 		w.wg.Go(func() { w.schedule(ctx) })
+		w.wg.Go(func() { w.queries.run(ctx) })
 	}
 	if cfg.DNSService != "" {
 		w.wg.Go(func() { w.followDNSService(ctx) })
@@ -143,9 +141,17 @@ func (w *Watcher) Track(name string) lease.Terms {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	k, ok := keyOf(name, w.cfg.Domain, w.datacenters)
+	terms := lease.Terms{Datacenters: w.datacenters}
+	form := parseName(name, w.cfg.Domain, w.datacenters)
+	if query, ok := preparedQueryKey(form); ok {
+		if query.datacenter == "" || slices.Contains(w.datacenters, query.datacenter) {
+			terms.Unordered = w.queries.unordered(query)
+		}
+		return terms
+	}
+	k, ok := serviceKey(form)
 	if !ok {
-		return lease.Terms{}
+		return terms
 	}
 	s := w.watched[k]
 	if s == nil {
@@ -155,7 +161,10 @@ func (w *Watcher) Track(name string) lease.Terms {
 		}
 	}
 	s.trackedAt = time.Now()
-	return lease.Terms{Stamp: s.topic.Stamp(), Covered: s.covered(), Settling: time.Since(s.changedAt) < settle}
+	terms.Stamp = s.topic.Stamp()
+	terms.Covered = s.covered()
+	terms.Settling = time.Since(s.changedAt) < settle
+	return terms
 }
 
 // EndLeases ends the stamps of every watched service.
@@ -170,7 +179,7 @@ func (w *Watcher) EndLeases() {
 // covered waits out a watch's first moments, since a change just before it
 // began would be neither reported nor, perhaps, visible in DNS.
 func (s *service) covered() bool {
-	return !s.liveSince.IsZero() && !s.filtered && time.Since(s.liveSince) >= settle
+	return !s.liveSince.IsZero() && !s.filtered && !s.hasAlias && time.Since(s.liveSince) >= settle
 }
 
 // Report describes the API and the watches.

@@ -112,7 +112,11 @@ func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.Q
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	reply := &peerv1.QueryResponse{Message: answer.Message, KeepMillis: uint32(min(answer.Keep.Milliseconds(), math.MaxUint32))}
+	reply := &peerv1.QueryResponse{
+		Message:    answer.Message,
+		KeepMillis: uint32(min(answer.Keep.Milliseconds(), math.MaxUint32)),
+		Unordered:  answer.Unordered,
+	}
 	if answer.Lease.Topic == nil {
 		return reply, nil
 	}

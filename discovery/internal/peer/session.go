@@ -92,7 +92,11 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 	if err != nil {
 		return remote.Answer{}, err
 	}
-	answer := remote.Answer{Message: reply.GetMessage(), Keep: time.Duration(reply.GetKeepMillis()) * time.Millisecond}
+	answer := remote.Answer{
+		Message:   reply.GetMessage(),
+		Keep:      time.Duration(reply.GetKeepMillis()) * time.Millisecond,
+		Unordered: reply.GetUnordered(),
+	}
 	if granted := reply.GetLease(); granted.GetStreamId() == s.id {
 		s.mu.Lock()
 		defer s.mu.Unlock()

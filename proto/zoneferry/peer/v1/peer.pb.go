@@ -500,7 +500,10 @@ type QueryResponse struct {
 	// that the two caches add no staleness to each other's.
 	KeepMillis uint32 `protobuf:"varint,2,opt,name=keep_millis,json=keepMillis,proto3" json:"keep_millis,omitempty"`
 	// Present if a change within keep_millis will be reported.
-	Lease         *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Lease *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The name is a prepared query that has no Near, so the receiver may rotate
+	// the records.
+	Unordered     bool `protobuf:"varint,4,opt,name=unordered,proto3" json:"unordered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +557,13 @@ func (x *QueryResponse) GetLease() *Lease {
 		return x.Lease
 	}
 	return nil
+}
+
+func (x *QueryResponse) GetUnordered() bool {
+	if x != nil {
+		return x.Unordered
+	}
+	return false
 }
 
 // Lease is a promise to report a change.
@@ -643,12 +653,13 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\tHeartbeat\"E\n" +
 	"\fQueryRequest\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1b\n" +
-	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\"z\n" +
+	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\"\x98\x01\n" +
 	"\rQueryResponse\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1f\n" +
 	"\vkeep_millis\x18\x02 \x01(\rR\n" +
 	"keepMillis\x12.\n" +
-	"\x05lease\x18\x03 \x01(\v2\x18.zoneferry.peer.v1.LeaseR\x05lease\":\n" +
+	"\x05lease\x18\x03 \x01(\v2\x18.zoneferry.peer.v1.LeaseR\x05lease\x12\x1c\n" +
+	"\tunordered\x18\x04 \x01(\bR\tunordered\":\n" +
 	"\x05Lease\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\x06R\bstreamId\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\x06R\x05topic2\xa7\x01\n" +
