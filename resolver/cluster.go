@@ -5,6 +5,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
 )
 
@@ -23,7 +24,10 @@ func (r *Resolver) newCluster(settings Cluster) *cluster {
 	}
 	cfg := upstream.Config{
 		Targets: settings.Upstreams, Updates: settings.Discovered, Transport: settings.Transport, Policy: settings.Policy,
-		Consul: settings.Consul, Domain: domain, Log: r.log.With("cluster", settings.Name),
+		Dialect: upstream.Plain(domain), Log: r.log.With("cluster", settings.Name),
+	}
+	if settings.Consul {
+		cfg.Dialect = consuldns.Dialect(domain)
 	}
 	if settings.Changes != nil { // a false NXDOMAIN may have got a lease, and no watch will end it
 		cfg.Denied = settings.Changes.EndLeases

@@ -17,11 +17,12 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/edns"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
-// udpSize is the EDNS size that we offer. Consul gives no reply at all to a
+// UDPSize is the EDNS size that we offer. Consul gives no reply at all to a
 // much larger one when the service is large too.
-const udpSize = 4096
+const UDPSize = 4096
 
 var (
 	errMalformed = errors.New("malformed reply")
@@ -52,7 +53,7 @@ func (q *Question) frame(room []byte) ([]byte, error) {
 	binary.BigEndian.PutUint16(b[2:], uint16(rand.Uint32())) // ChaCha8, seeded by the system
 	b[4], b[7], b[13] = 1, 1, 1                              // RD, one question, one additional record
 	b = binary.BigEndian.AppendUint32(b[:end], uint32(q.Type)<<16|dns.ClassINET)
-	b = append(b, 0, 0, byte(dns.TypeOPT), udpSize>>8, udpSize&0xFF, 0, 0, 0, 0, 0, 0)
+	b = append(b, 0, 0, byte(dns.TypeOPT), UDPSize>>8, UDPSize&0xFF, 0, 0, 0, 0, 0, 0)
 	if q.Mark != 0 {
 		b[len(b)-1] = markLen
 		b = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(b, edns.MarkOption<<16|8), q.Mark)
@@ -185,7 +186,7 @@ func (a *attempt) accept(packet []byte) error {
 	}
 	m, err := unpack(packet, q.within(a.framed), q)
 	// miekg/dns forgives a message that ends between two records.
-	if err != nil || len(m.Answer) != int(binary.BigEndian.Uint16(packet[6:])) {
+	if err != nil || len(m.Answer) != int(binary.BigEndian.Uint16(packet[6:])) || wire.CheckRecords(m) != nil {
 		if !m.Truncated || a.path.tcp {
 			return errMalformed
 		}

@@ -271,7 +271,7 @@ func (h *hedge) fail(a *attempt) {
 // denied reports whether an NXDOMAIN from s should yield to another server.
 func (h *hedge) denied(s *server) bool {
 	servers := *h.pool.servers.Load()
-	if !h.pool.cfg.Consul || len(servers) < 2 {
+	if h.pool.cfg.Dialect.Denial == "" || len(servers) < 2 {
 		return false
 	}
 	select {
@@ -287,7 +287,8 @@ func (h *hedge) denied(s *server) bool {
 
 // short reports whether records may be missing from a's reply.
 func (h *hedge) short(a *attempt) bool {
-	return a.reply.Truncated || h.pool.cfg.Consul && maybeTrimmed(a.reply, a.size, a.path.tcp)
+	trimmed := h.pool.cfg.Dialect.Trimmed
+	return a.reply.Truncated || trimmed != nil && trimmed(a.reply, a.size, a.path.tcp)
 }
 
 // hopeOfTCP reports whether a TCP attempt is open that may yet succeed.

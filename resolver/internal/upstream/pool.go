@@ -34,8 +34,7 @@ type Config struct {
 	Updates   <-chan []string // lists that replace Targets; may be nil
 	Transport string          // auto, tcp or udp
 	Policy    string          // fastest, sequential or round_robin
-	Consul    bool
-	Domain    string // what the servers serve; the probe asks under it
+	Dialect   Dialect
 	Log       *slog.Logger
 	// Denied, if set, is called when a server turns out to be denied by ACLs. It
 	// may have been so since its last probe.
@@ -140,7 +139,7 @@ func (p *Pool) Report() (paths []report.Upstream, hedges uint64) {
 			if problem := path.problem.Load(); problem != nil && path.down.Load() {
 				u.State, u.Problem = report.Down, *problem
 			} else if s.denied.Load() {
-				u.State, u.Problem = report.Denied, deniedProblem
+				u.State, u.Problem = report.Denied, p.cfg.Dialect.Denial
 			}
 			paths = append(paths, u)
 		}

@@ -19,8 +19,6 @@ const (
 	// probeTimeout is short enough for a frozen cluster to be known as down
 	// within 2 s, and long enough for a handshake and a query across the world.
 	probeTimeout = time.Second
-
-	deniedProblem = "the consul service is NXDOMAIN there, so ACLs probably deny the agent's DNS token"
 )
 
 // watchPath probes one path until ctx ends, and owns its idle connections.
@@ -53,10 +51,7 @@ func (p *Pool) watchPath(ctx context.Context, path *path) {
 // probe asks what only a working server can answer. Consul answers its SOA
 // with no servers left, but not its own service.
 func (p *Pool) probe(ctx context.Context, path *path) (reply *dns.Msg, err error) {
-	q := Question{Name: p.cfg.Domain, Type: dns.TypeSOA}
-	if p.cfg.Consul {
-		q = Question{Name: "consul.service." + p.cfg.Domain, Type: dns.TypeA}
-	}
+	q := p.cfg.Dialect.Probe
 	waits := []time.Duration{probeTimeout}
 	if !path.tcp { // one lost datagram is not an outage
 		waits = []time.Duration{probeTimeout / 3, probeTimeout * 2 / 3}
@@ -89,7 +84,7 @@ func (p *Pool) judge(path *path, sent time.Time, reply *dns.Msg, err error) {
 		}
 		return
 	}
-	p.judgeAccess(s, sent, p.cfg.Consul && reply.Rcode == dns.RcodeNameError)
+	p.judgeAccess(s, sent, p.cfg.Dialect.Denial != "" && reply.Rcode == dns.RcodeNameError)
 	if path.down.Swap(false) {
 		p.cfg.Log.Info("upstream is up again", where...)
 	}
@@ -108,7 +103,7 @@ func (p *Pool) judgeAccess(s *server, sent time.Time, denied bool) {
 		if p.cfg.Denied != nil {
 			p.cfg.Denied()
 		}
-		p.cfg.Log.Warn("upstream denies services", "upstream", s.addr, "problem", deniedProblem)
+		p.cfg.Log.Warn("upstream denies services", "upstream", s.addr, "problem", p.cfg.Dialect.Denial)
 	case was && !denied:
 		p.cfg.Log.Info("upstream no longer denies services", "upstream", s.addr)
 	}

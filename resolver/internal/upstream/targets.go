@@ -135,8 +135,7 @@ func (p *Pool) startServer(ctx context.Context, addr netip.AddrPort) *server {
 	s := &server{addr: addr, judged: make(chan struct{})}
 	s.judge = sync.OnceFunc(func() { close(s.judged) })
 	ctx, s.stop = context.WithCancel(ctx)
-	// Consul drops instances from a UDP reply without setting TC.
-	transports := []bool{p.cfg.Consul, !p.cfg.Consul}
+	transports := []bool{p.cfg.Dialect.TCPFirst, !p.cfg.Dialect.TCPFirst}
 	if p.cfg.Transport != "auto" {
 		transports = []bool{p.cfg.Transport == "tcp"}
 	}

@@ -42,10 +42,18 @@ func consul(t *testing.T, n int, handle func(w dns.ResponseWriter, m *dns.Msg)) 
 	}))
 }
 
+// testDialect describes a server that trims its replies to 253 records.
+func testDialect() Dialect {
+	return Dialect{
+		Probe: Question{Name: "consul.service.consul.", Type: dns.TypeA}, TCPFirst: true, Denial: "denied",
+		Trimmed: func(m *dns.Msg, _ int, _ bool) bool { return len(m.Answer) == 253 },
+	}
+}
+
 func overTCP(w dns.ResponseWriter) bool { return w.RemoteAddr().Network() == "tcp" }
 
 func startPool(t *testing.T, change func(*Config), upstreams ...*rig.Upstream) *Pool {
-	cfg := Config{Transport: "auto", Policy: "sequential", Consul: true, Domain: "consul.", Log: slog.New(slog.DiscardHandler)}
+	cfg := Config{Transport: "auto", Policy: "sequential", Dialect: testDialect(), Log: slog.New(slog.DiscardHandler)}
 	for _, u := range upstreams {
 		cfg.Targets = append(cfg.Targets, u.Addr)
 	}
@@ -82,6 +90,9 @@ func TestABadReplyMovesOnAndMarksNothingDown(t *testing.T) {
 		"a query":     spoil(func(m *dns.Msg) { m.Response = false }),
 		"referral": spoil(func(m *dns.Msg) {
 			m.Answer, m.Ns = nil, []dns.RR{&dns.NS{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeNS, Class: dns.ClassINET}, Ns: "a.test."}}
+		}),
+		"an SRV of 4 bytes": spoil(func(m *dns.Msg) {
+			m.Extra = append(m.Extra, &dns.RFC3597{Hdr: dns.RR_Header{Name: web, Rrtype: dns.TypeSRV, Class: dns.ClassINET}, Rdata: "00010001"})
 		}),
 		"silence": func(dns.ResponseWriter, *dns.Msg) {},
 		"cut between records": func(w dns.ResponseWriter, m *dns.Msg) {
@@ -130,7 +141,6 @@ func TestUDPStandsInForTCPAndSaysWhenItMayBePartial(t *testing.T) {
 	}
 	wantAnswers(t, startPool(t, nil, consul(t, 200, udpOnly)), 200, false)
 	wantAnswers(t, startPool(t, nil, consul(t, 253, udpOnly)), 253, true)
-	wantAnswers(t, startPool(t, nil, consul(t, 3, func(w dns.ResponseWriter, m *dns.Msg) { m.Extra = nil; udpOnly(w, m) })), 3, true)
 }
 
 func TestAnOrdinaryServerIsAskedOverTCPAfterTC(t *testing.T) {
@@ -140,7 +150,7 @@ func TestAnOrdinaryServerIsAskedOverTCPAfterTC(t *testing.T) {
 		}
 		_ = w.WriteMsg(m)
 	})
-	wantAnswers(t, startPool(t, func(c *Config) { c.Consul = false }, u), 40, false)
+	wantAnswers(t, startPool(t, func(c *Config) { c.Dialect = Plain("consul.") }, u), 40, false)
 	rig.Eventually(t, func() error {
 		if u.CountOver("udp", web) == 0 {
 			return errors.New("UDP was not tried")
@@ -234,7 +244,7 @@ func TestPoliciesOrderThePaths(t *testing.T) {
 
 func TestAServerThatRefusesTheProbeIsStillAskedOverTCP(t *testing.T) {
 	records := rig.Records(t, web+" 0 A 10.0.0.1", web+" 0 A 10.0.0.2")
-	p := startPool(t, func(c *Config) { c.Consul = false }, rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, q *dns.Msg) {
+	p := startPool(t, func(c *Config) { c.Dialect = Plain("consul.") }, rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, q *dns.Msg) {
 		m := new(dns.Msg).SetRcode(q, dns.RcodeRefused)
 		if q.Question[0].Name == web && overTCP(w) {
 			records.ServeDNS(w, q)

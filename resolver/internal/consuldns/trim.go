@@ -1,6 +1,10 @@
-package upstream
+package consuldns
 
-import "github.com/miekg/dns"
+import (
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
+)
 
 // maybeTrimmed reports whether Consul may have left records out of a reply of
 // this size to make it fit, which by default it does without setting TC.
@@ -21,7 +25,7 @@ func maybeTrimmed(m *dns.Msg, size int, tcp bool) bool {
 		// or that a newer version trimmed the OPT away with the rest.
 		limit = dns.MinMsgSize
 		if opt := m.IsEdns0(); opt != nil {
-			limit = min(max(int(opt.UDPSize()), limit), udpSize)
+			limit = min(max(int(opt.UDPSize()), limit), upstream.UDPSize)
 		}
 		if limit == dns.MinMsgSize && len(m.Answer) >= plainAnswers {
 			return true
