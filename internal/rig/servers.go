@@ -49,7 +49,7 @@ func launchMember(t testing.TB, join *Consul, node string, hcl ...string) *Consu
 	t.Helper()
 	dnsPort, httpPort, lan := Port(t), Port(t), Port(t)
 	base := fmt.Sprintf(`node_name=%q bind_addr="127.0.0.1" log_level="warn" disable_update_check=true
-		ports{dns=%d http=%d serf_lan=%d serf_wan=-1 grpc=-1}`, node, dnsPort, httpPort, lan)
+		ports{dns=%d http=%d serf_lan=%d serf_wan=-1 grpc=-1 grpc_tls=-1} connect{enabled=false} peering{enabled=false}`, node, dnsPort, httpPort, lan)
 	if join != nil {
 		base += fmt.Sprintf(` retry_join=[%q] retry_interval="100ms"`, join.SerfLAN)
 	}
