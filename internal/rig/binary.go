@@ -52,21 +52,31 @@ func build() (string, error) {
 	if buildDir == "" {
 		return "", errors.New("TestMain must call rig.Main")
 	}
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	forking.Lock()
+	defer forking.Unlock()
+	path := filepath.Join(buildDir, "zoneferry")
+	info, ok := debug.ReadBuildInfo()
+	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", race), "-o", path, "./cmd/zoneferry")
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	return path, dependOnSources(cmd.Dir)
+}
+
+func moduleRoot() (string, error) {
 	forking.Lock()
 	defer forking.Unlock()
 	gomod, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("go env GOMOD: %w", err)
 	}
-	path := filepath.Join(buildDir, "zoneferry")
-	info, ok := debug.ReadBuildInfo()
-	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", race), "-o", path, "./cmd/zoneferry")
-	cmd.Dir = filepath.Dir(strings.TrimSpace(string(gomod)))
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return path, dependOnSources(cmd.Dir)
+	return filepath.Dir(strings.TrimSpace(string(gomod))), nil
 }
 
 // dependOnSources lists every directory of the module. go test records that, so

@@ -25,6 +25,12 @@ type Gateway struct {
 // It adds the key "admin", and "listen" unless config has it, with free ports.
 func Serve(t testing.TB, config string) *Gateway {
 	t.Helper()
+	return ServeBinary(t, Binary(t), config)
+}
+
+// ServeBinary is [Serve] with the zoneferry binary at a path.
+func ServeBinary(t testing.TB, binary, config string) *Gateway {
+	t.Helper()
 	g := &Gateway{Admin: Addr(t)}
 	config += fmt.Sprintf("\nadmin: %q\n", g.Admin)
 	if !strings.Contains("\n"+config, "\nlisten:") {
@@ -32,7 +38,7 @@ func Serve(t testing.TB, config string) *Gateway {
 		config += fmt.Sprintf("listen: [%q]\n", g.Addr)
 	}
 	g.ConfigPath = File(t, "zoneferry.yaml", config)
-	g.Launch(t, exec.Command(Binary(t), "serve", "--config", g.ConfigPath))
+	g.Launch(t, exec.Command(binary, "serve", "--config", g.ConfigPath))
 	return g
 }
 

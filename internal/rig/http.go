@@ -29,6 +29,12 @@ func request(method, url string, header http.Header, body []byte) ([]byte, error
 	return text, err
 }
 
+// Get returns the document at url.
+func Get(url string) (string, error) {
+	text, err := request(http.MethodGet, url, http.Header{}, nil)
+	return string(text), err
+}
+
 // GetJSON decodes the document at url into v.
 func GetJSON(url string, v any) error {
 	text, err := request(http.MethodGet, url, http.Header{}, nil)

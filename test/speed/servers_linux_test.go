@@ -96,10 +96,18 @@ func startEcho(b *testing.B, l lab, _ bool) server {
 }
 
 func startZoneferry(b *testing.B, l lab, cache bool) server {
-	if cache {
-		return l.zoneferry(b, "zoneferry", renamed, l.cluster(renamed))
+	return binaryStarter("zoneferry", rig.Binary(b))(b, l, cache)
+}
+
+// binaryStarter returns the starter of one build of zoneferry.
+func binaryStarter(name, binary string) starter {
+	return func(b *testing.B, l lab, cache bool) server {
+		config := l.cluster(renamed)
+		if !cache {
+			config += "cache: {hold: 0s}\n"
+		}
+		return l.serveBinary(b, binary, name, renamed, config)
 	}
-	return l.zoneferry(b, "zoneferry", renamed, l.cluster(renamed)+"cache: {hold: 0s}\n")
 }
 
 func (l lab) cluster(zones ...string) string {
@@ -107,8 +115,12 @@ func (l lab) cluster(zones ...string) string {
 }
 
 func (l lab) zoneferry(b *testing.B, name, zone, config string) server {
+	return l.serveBinary(b, rig.Binary(b), name, zone, config)
+}
+
+func (l lab) serveBinary(b *testing.B, binary, name, zone, config string) server {
 	return l.launch(b, name, zone, func(port string) *rig.Process {
-		return rig.Serve(b, config+"listen: 127.0.0.1:"+port).Process
+		return rig.ServeBinary(b, binary, config+"listen: 127.0.0.1:"+port).Process
 	})
 }
 

@@ -51,18 +51,7 @@ func BenchmarkSpeed(b *testing.B) {
 	var panels []panel
 	compare := func(name, title string, s shape, starters []starter, want target) {
 		b.Run(name, func(b *testing.B) {
-			l := l
-			if s == misses {
-				l = l.withConsul(b, false)
-			}
-			var entries []*entry
-			for _, start := range starters {
-				if srv := start(b, l, s != misses); s == misses {
-					entries = append(entries, missing(b, srv))
-				} else {
-					entries = append(entries, warmed(b, srv, s, services))
-				}
-			}
+			entries := l.startEntries(b, s, starters)
 			costs(b, title, entries, want)
 			panels = append(panels, panel{title, entries})
 		})
@@ -79,6 +68,23 @@ func BenchmarkSpeed(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+// startEntries starts each server for one shape of load. For misses, the servers
+// have no cache, and a Consul whose answers have no TTL.
+func (l lab) startEntries(b *testing.B, s shape, starters []starter) []*entry {
+	if s == misses {
+		l = l.withConsul(b, false)
+	}
+	var entries []*entry
+	for _, start := range starters {
+		if s == misses {
+			entries = append(entries, missing(b, start(b, l, false)))
+		} else {
+			entries = append(entries, warmed(b, start(b, l, true), s, services))
+		}
+	}
+	return entries
 }
 
 func describeRun(b *testing.B) {

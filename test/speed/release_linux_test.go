@@ -1,0 +1,49 @@
+package speed
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/zoneferry/zoneferry/internal/rig"
+)
+
+// leastOfRelease is the target for this tree's answers per CPU second, as a
+// multiple of the released commit's.
+const leastOfRelease = 0.95
+
+// otherBinaries holds the value of each -binary flag.
+var otherBinaries []string
+
+func init() {
+	const usage = "absolute `path` of a further zoneferry binary for BenchmarkRelease; repeatable"
+	flag.Func("binary", usage, func(path string) error {
+		otherBinaries = append(otherBinaries, path)
+		return nil
+	})
+}
+
+// BenchmarkRelease compares this tree with the released commit. In its tables,
+// "Times the first row" above 1 means that this tree is the cheaper one.
+func BenchmarkRelease(b *testing.B) {
+	const released = "released"
+	starters := []starter{
+		binaryStarter("this tree", rig.Binary(b)),
+		binaryStarter(released, rig.ReleasedBinary(b)),
+	}
+	for _, path := range otherBinaries {
+		starters = append(starters, binaryStarter(path, path))
+	}
+	l := startLab(b).withConsul(b, true)
+	fmt.Printf("\nThe released commit is %.7s. %d rounds of %s; medians, with the least and the most.\n",
+		rig.ReleasedCommit, *rounds, *roundTime)
+
+	compare := func(name, title string, s shape) {
+		b.Run(name, func(b *testing.B) {
+			costs(b, title, l.startEntries(b, s, starters), target{released: leastOfRelease})
+		})
+	}
+	compare("UDP", "UDP hits, 1,000 names, 64 sockets x 2", udpHits)
+	compare("TCP", "TCP hits, 32 connections x 1", tcpHits)
+	compare("Misses", "Misses to Consul over TCP, 32 at a time", misses)
+}
