@@ -12,7 +12,7 @@ x-confined: &confined
 
 x-consul: &consul
   <<: *confined
-  image: ${IMAGE_CONSUL:-hashicorp/consul:1.21.5}
+  image: ${IMAGE_CONSUL:-hashicorp/consul:1.14.11}
   entrypoint: [consul, agent, -dev, -config-file=/config/consul.hcl]
   healthcheck:
     # This fails until there is a leader.

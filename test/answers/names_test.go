@@ -7,6 +7,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
 const zone = "consul.local."
@@ -75,8 +76,15 @@ func TestConsulsQuirksAreRepaired(t *testing.T) {
 		wantNegative(t, ask(t, "0a010101.addr.dc1.", dns.TypeAAAA), dns.RcodeSuccess, zone)
 	})
 	t.Run("an unknown datacenter fails alone", func(t *testing.T) {
-		wantRcode(t, ask(t, "web.service.dc9.", dns.TypeA), dns.RcodeServerFailure)
+		wantNegative(t, ask(t, "web.service.dc9.", dns.TypeA), dns.RcodeNameError, zone)
 		wantAnswer(t, ask(t, "web.service.dc1.", dns.TypeA), web...)
+	})
+	t.Run("an unknown datacenter fails alone on Consul 1.7.3, which says SERVFAIL", func(t *testing.T) {
+		consul := rig.StartOldConsul(t)
+		consul.Register(sample.East()...)
+		old := rig.Serve(t, oneCluster(consul.DNS))
+		wantRcode(t, rig.Ask(t, rig.UDP, old.Addr, "web.service.dc9."+zone, dns.TypeA), dns.RcodeServerFailure)
+		wantAnswer(t, rig.Ask(t, rig.UDP, old.Addr, "web.service.dc1."+zone, dns.TypeA), web...)
 	})
 }
 

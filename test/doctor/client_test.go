@@ -25,9 +25,18 @@ func TestAHealthyPathThroughCoreDNSHasNothingToMend(t *testing.T) {
 
 		diagnose(t, "wbe.service.consul").errors("name-not-found")
 		diagnose(t, "wbe.service.consul", "--gateway", gateway.Addr, "--resolver", resolver).errors("name-not-found")
+		diagnose(t, "web.service.dc9.consul", "--gateway", gateway.Addr).errors("name-not-found").says("name-not-found", "datacenter")
+		diagnose(t, "web.service.dc9.consul").errors("name-not-found")
+		diagnose(t, "service.consul", "--gateway", gateway.Addr).errors().warnings("no-records")
+	})
+}
+
+func TestAnUnknownDatacenterIsAFailedLookupOnOldConsul(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		gateway := rig.Serve(t, cluster("consul", oldEastConsul(t).DNS))
+		startStub(t, "consul", gateway.Addr)
 		diagnose(t, "web.service.dc9.consul", "--gateway", gateway.Addr).errors("lookup-fails")
 		diagnose(t, "web.service.dc9.consul").errors("lookup-fails")
-		diagnose(t, "service.consul", "--gateway", gateway.Addr).errors().warnings("no-records")
 	})
 }
 
@@ -55,7 +64,6 @@ func TestAStubThatPointsStraightAtConsulIsNamed(t *testing.T) {
 		resolver := startStub(t, "consul.local", consul.DNS)
 		diagnose(t, web+".local", "--gateway", consul.DNS, "--resolver", resolver).errors("zone-not-served").
 			says("zone-not-served", "domain is consul,", "--zone consul.local --domain consul --upstream "+consul.DNS)
-		diagnose(t, web+".local").errors("lookup-fails").says("lookup-fails", "--gateway")
 		diagnose(t, web, "--gateway", consul.DNS).errors().warnings("answers-trimmed").says("answers-trimmed", "3 of 5")
 
 		// With a recursor, the name is denied by the Internet instead.
@@ -65,6 +73,20 @@ func TestAStubThatPointsStraightAtConsulIsNamed(t *testing.T) {
 		renamed := rig.LaunchConsul(t, `domain="corp.test"`)
 		renamed.Await(rig.Resolves(renamed.DNS, "consul.service.corp.test"))
 		diagnose(t, web, "--gateway", renamed.DNS).errors("zone-not-served").says("zone-not-served", "domain is corp.test")
+		diagnose(t, "--config", configFile(t, cluster("consul", renamed.DNS))).errors("upstream-refuses").says("upstream-refuses", "domain to corp.test")
+	})
+}
+
+func TestAStubThatPointsStraightAtOldConsulIsNamed(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		consul := oldEastConsul(t)
+		resolver := startStub(t, "consul.local", consul.DNS)
+		diagnose(t, web+".local", "--gateway", consul.DNS, "--resolver", resolver).errors("zone-not-served").
+			says("zone-not-served", "domain is consul,", "--zone consul.local --domain consul --upstream "+consul.DNS)
+		diagnose(t, web+".local").errors("lookup-fails").says("lookup-fails", "--gateway")
+
+		renamed := rig.LaunchOldConsul(t, `domain="corp.test"`)
+		renamed.Await(rig.Resolves(renamed.DNS, "consul.service.corp.test"))
 		diagnose(t, "--config", configFile(t, cluster("consul", renamed.DNS))).errors("zone-not-served").says("zone-not-served", "domain to corp.test")
 	})
 }
@@ -90,15 +112,14 @@ func TestASecurityGroupThatPassesOnlyTCPIsNamed(t *testing.T) {
 
 func TestAVirtualNameWithNdotsFiveGetsOnlyWarnings(t *testing.T) {
 	isolated(t, func(t *testing.T) {
-		// The Consul under test is too old for virtual addresses, so a script
-		// stands in for one that has them.
-		mesh := rig.StartUpstream(t, rig.Records(t, "consul.service.consul. 0 A 10.0.0.1", "web.virtual.consul. 0 A 240.0.0.2"))
-		gateway := rig.Serve(t, cluster("consul", mesh.Addr))
+		mesh := rig.StartMeshConsul(t)
+		mesh.AddToMesh("web")
+		gateway := rig.Serve(t, cluster("consul", mesh.DNS))
 		startStub(t, "consul", gateway.Addr)
 		diagnose(t, "web.virtual.consul").errors().warnings("search-path", "virtual-address").says("search-path", "ndots:5", "6 wasted queries")
 		diagnose(t, "web.virtual.consul.").errors().warnings("virtual-address")
 
-		old := rig.Serve(t, cluster("consul", eastConsul(t).DNS))
+		old := rig.Serve(t, cluster("consul", oldEastConsul(t).DNS))
 		diagnose(t, "web.virtual.consul", "--gateway", old.Addr).errors().warnings("search-path", "virtual-address")
 	}, "search default.svc.cluster.local svc.cluster.local cluster.local", "options ndots:5")
 }

@@ -24,7 +24,7 @@ func TestTheLocalConsulIsNotOfferedForAnotherClustersService(t *testing.T) {
 
 func TestADatacenterIsNotTakenForPartOfTheZone(t *testing.T) {
 	isolated(t, func(t *testing.T) {
-		consul := eastConsul(t)
+		consul := oldEastConsul(t)
 		resolver := startStub(t, "consul", consul.DNS)
 		diagnose(t, "web.service.dc9.consul").errors("lookup-fails").says("lookup-fails", "stub for consul works", "know dc9")
 		for _, place := range []string{"dc2", "dc2.dc", "west.peer"} {

@@ -129,6 +129,16 @@ func eastConsul(t *testing.T, hcl ...string) *rig.Consul {
 	return consul
 }
 
+// oldEastConsul is [eastConsul] on Consul 1.7.3. That version says SERVFAIL for an
+// unknown datacenter and for a name outside its domain, where 1.14 says NXDOMAIN
+// and REFUSED.
+func oldEastConsul(t *testing.T) *rig.Consul {
+	t.Helper()
+	consul := rig.StartOldConsul(t)
+	consul.Register(sample.East()...)
+	return consul
+}
+
 // cluster is the configuration of a gateway with one cluster.
 func cluster(zones string, upstreams ...string) string {
 	return fmt.Sprintf("clusters: [{name: east, zones: [%s], upstreams: [\"%s\"]}]\n", zones, strings.Join(upstreams, `", "`))

@@ -128,7 +128,9 @@ func TestNXDOMAINsOfAnAgentThatACLsDenyStopReachingClients(t *testing.T) {
 
 func TestSERVFAILForOneNameLeavesTheUpstreamUp(t *testing.T) {
 	t.Parallel()
-	consul := startConsul(t)
+	// For an unknown datacenter, Consul 1.7.3 says SERVFAIL and 1.14 says NXDOMAIN.
+	consul := rig.StartOldConsul(t)
+	addService(t, consul, "web", webSize)
 	g := rig.Serve(t, east(consul.DNS))
 	load := startLoad(t, g.Addr)
 	for i := range 30 {

@@ -43,8 +43,14 @@ func newToken(consul *rig.Consul, rules string) (secret, accessor string) {
 // documented policy, and so has the token that it returns.
 func startGuarded(t *testing.T) (consul *rig.Consul, token string) {
 	t.Helper()
+	return startGuardedWith(t, rig.LaunchConsul)
+}
+
+// startGuardedWith is [startGuarded] with a choice of Consul's version.
+func startGuardedWith(t *testing.T, launch func(testing.TB, ...string) *rig.Consul) (consul *rig.Consul, token string) {
+	t.Helper()
 	root := newUUID()
-	consul = rig.LaunchConsul(t, fmt.Sprintf(`primary_datacenter="dc1" acl{enabled=true default_policy="deny" tokens{master=%q agent=%[1]q}}`, root))
+	consul = launch(t, fmt.Sprintf(`primary_datacenter="dc1" acl{enabled=true default_policy="deny" tokens{master=%q agent=%[1]q}}`, root))
 	consul.Token = root
 	consul.Await(func() error { return rig.GetJSON("http://"+consul.HTTP+"/v1/acl/token/self?token="+root, new(any)) })
 	forDNS, _ := newToken(consul, documentedPolicy(t))
@@ -121,7 +127,7 @@ func TestNoLineOfTheDocumentedPolicyCanBeSpared(t *testing.T) {
 // Consul 1.7.3 gives such a token an empty list, and no sign of filtering.
 func TestAServiceHiddenFromTheTokenStaysFresh(t *testing.T) {
 	t.Parallel()
-	consul, _ := startGuarded(t)
+	consul, _ := startGuardedWith(t, rig.LaunchOldConsul)
 	token, _ := newToken(consul, documentedPolicy(t)+`service "web" { policy = "deny" }`)
 	g := serve(t, forever, consul.DNS, consul.HTTP, tokenFile(t, token))
 	g.wantFollowing(consul, web)

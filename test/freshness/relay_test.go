@@ -13,7 +13,7 @@ import (
 )
 
 // relay stands between the gateway and Consul's API, to record requests and to
-// play the faults that Consul 1.7.3 cannot.
+// play the faults that a real Consul will not show on demand.
 type relay struct {
 	t    *testing.T
 	addr string

@@ -98,7 +98,10 @@ func TestExplainRunsTheRealQueryPath(t *testing.T) {
 		t.Errorf("a client's query should have cached this NODATA: %+v", e)
 	}
 	wantMatches(t, run(t, g, 1, "explain", "example.com"), `REFUSED .*served here: east\.fleet\.test`)
-	wantMatches(t, run(t, g, 1, "explain", "web.service.dc9.east.fleet.test"), `failed: answered SERVFAIL`, `SERVFAIL in .*cluster east`)
+	wantMatches(t, run(t, g, 0, "explain", "web.service.dc9.east.fleet.test"), `answered NXDOMAIN`)
+	// Consul 1.7.3 says SERVFAIL for an unknown datacenter.
+	old := rig.Serve(t, fmt.Sprintf("clusters: [{name: east, zones: east.fleet.test, upstreams: %q}]", rig.StartOldConsul(t).DNS))
+	wantMatches(t, run(t, old, 1, "explain", "web.service.dc9.east.fleet.test"), `failed: answered SERVFAIL`, `SERVFAIL in .*cluster east`)
 	wantMatches(t, run(t, g, 2, "explain", "a..b"), `is not a DNS name`)
 	wantMatches(t, run(t, g, 2, "explain", "a", "AAA"), `is not a record type`)
 }
