@@ -20,40 +20,54 @@ import (
 	"github.com/zoneferry/zoneferry/resolver"
 )
 
-// Status is a gateway at one moment, as /status serves it.
-type Status = report.Status
-
 // Gateway is one replica. Its methods may be called from any goroutine.
 type Gateway struct {
 	log *slog.Logger
-	// Two queues, so that a flood of queries cannot crowd out a warning.
-	events, queryLog *logqueue.Queue
-	born             time.Time
-	resolver         *resolver.Resolver
-	dns              *listen.Server
-	admin            *admin.Server         // nil when it is off
-	federation       *discovery.Federation // likewise
+	// There are two queues, so that a flood of queries cannot crowd out a warning.
+	events   *logqueue.Queue
+	queryLog *logqueue.Queue
 
-	serving  atomic.Bool
-	draining atomic.Bool
-	drain    chan struct{}
+	createdAt  time.Time
+	resolver   *resolver.Resolver
+	dns        *listen.Server
+	admin      *admin.Server         // nil when it is off
+	federation *discovery.Federation // nil when it is off
+
+	startOnce  sync.Once
+	closeOnce  sync.Once
+	serving    atomic.Bool
+	draining   atomic.Bool
+	drainBegun chan struct{} // closed by Drain
+	closeBegun chan struct{} // closed by Close
 
 	mu       sync.Mutex
 	cfg      Config
-	watchers map[string]watcher // by cluster
+	watchers map[string]watcher // by the cluster's name
 	reloads  report.Reload
 	closed   bool
 }
 
 // New checks cfg and binds every address, so that a taken port is an error
-// here. It needs no upstream to be reachable. The caller must call
-// [Gateway.Run], which releases everything when it returns.
+// here. It needs no upstream to be reachable. A nil log means [slog.Default].
+//
+// The gateway holds its ports until [Gateway.Run] returns or [Gateway.Close]
+// is called.
 func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 	cfg, err := cfg.Normalize()
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{events: logqueue.Start(log), queryLog: logqueue.Start(log), born: time.Now(), cfg: cfg, drain: make(chan struct{})}
+	if log == nil {
+		log = slog.Default()
+	}
+	g := &Gateway{
+		events:     logqueue.Start(log),
+		queryLog:   logqueue.Start(log),
+		createdAt:  time.Now(),
+		drainBegun: make(chan struct{}),
+		closeBegun: make(chan struct{}),
+		cfg:        cfg,
+	}
 	g.log = g.events.Logger
 	if err := g.bind(); err != nil {
 		g.closePorts()
@@ -65,87 +79,134 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 	return g, nil
 }
 
-func (g *Gateway) bind() (err error) {
-	if g.dns, err = listen.Bind(g.cfg.Listen, listenOptions(g.cfg), g.log); err != nil {
+func (g *Gateway) bind() error {
+	dns, err := listen.Bind(g.cfg.Listen, listenOptions(g.cfg), g.log)
+	if err != nil {
 		return err
 	}
-	if g.cfg.Admin != "" {
-		listener, err := listen.TCP(g.cfg.Admin, "admin")
-		if err != nil {
-			return err
-		}
-		g.admin = admin.New(g.dns.Proxied(listener), admin.Gateway{
-			Ready: g.ready, Status: g.Status,
-			Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
-			Explain: func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
-				return g.resolver.Explain(ctx, name, qtype, client)
-			},
-		}, g.log)
+	g.dns = dns
+	if err := g.bindAdmin(); err != nil {
+		return err
 	}
 	return g.bindFederation()
 }
 
-// Run serves until ctx ends or a drain is over. It then answers the queries
-// that it has already read, which takes under 3 s, and returns.
+func (g *Gateway) bindAdmin() error {
+	if g.cfg.Admin == "" {
+		return nil
+	}
+	listener, err := listen.TCP(g.cfg.Admin, "admin")
+	if err != nil {
+		return err
+	}
+	// The resolver does not exist yet, so its methods are wrapped in closures.
+	g.admin = admin.New(g.dns.Proxied(listener), admin.Gateway{
+		Ready:  g.ready,
+		Status: g.Status,
+		Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
+		Explain: func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
+			return g.resolver.Explain(ctx, name, qtype, client)
+		},
+	}, g.log)
+	return nil
+}
+
+// Run serves until ctx ends, a drain is over, or [Gateway.Close] is called. It
+// closes the gateway before it returns.
+//
+// A gateway runs once. If it is running already or has been closed, Run does
+// nothing and returns at once.
 func (g *Gateway) Run(ctx context.Context) {
+	started := false
+	g.startOnce.Do(func() {
+		g.start()
+		started = true
+	})
+	if !started {
+		return
+	}
+	defer g.Close()
+
+	select {
+	case <-ctx.Done():
+	case <-g.closeBegun:
+	case <-g.drainBegun:
+		g.waitOutDrain(ctx)
+	}
+}
+
+func (g *Gateway) start() {
 	if g.federation != nil {
 		g.mu.Lock()
 		g.federation.Start(federationSettings(g.cfg))
 		g.mu.Unlock()
 	}
-	g.dns.Start(g.open)
+	g.dns.Start(g.newSession)
 	g.serving.Store(true)
 	if g.admin != nil {
 		g.admin.Start()
 	}
 	status := g.Status()
 	g.log.Info("serving", "listen", status.Listen, "admin", status.Admin, "zones", len(status.Zones))
+}
 
+func (g *Gateway) newSession(stream bool, later listen.Later) listen.Answer {
+	return g.resolver.NewSession(stream, later).Answer
+}
+
+func (g *Gateway) waitOutDrain(ctx context.Context) {
+	g.mu.Lock()
+	wait := g.cfg.Drain
+	closed := g.closed
+	g.mu.Unlock()
+	if closed {
+		return
+	}
+	g.log.Info("draining", "for", wait)
 	select {
 	case <-ctx.Done():
-	case <-g.drain:
-		g.mu.Lock()
-		wait := g.cfg.Drain
-		g.mu.Unlock()
-		g.log.Info("draining", "for", wait)
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+	case <-g.closeBegun:
+	case <-time.After(wait):
 	}
-	g.close()
-	g.log.Info("stopped")
-	g.closeLogs()
 }
 
-func (g *Gateway) closeLogs() {
-	g.queryLog.Close()
-	g.events.Close()
-}
-
-// Drain fails readiness and begins to move clients on. The gateway answers for
-// the configured drain time, and then Run returns.
+// Drain fails readiness and begins to move clients to other replicas. The
+// gateway answers for the configured drain time, and then Run returns.
 func (g *Gateway) Drain() {
-	if !g.draining.Swap(true) {
-		g.dns.Drain()
-		if g.federation != nil {
-			g.federation.Drain()
-		}
-		close(g.drain)
+	if g.draining.Swap(true) {
+		return
 	}
+	g.dns.Drain()
+	if g.federation != nil {
+		g.federation.Drain()
+	}
+	close(g.drainBegun)
 }
 
-func (g *Gateway) close() {
-	g.Drain()
+// Close stops the gateway without waiting for the drain time. It answers the
+// queries that it has already read, which takes under 3 s, and releases every
+// port and goroutine before it returns.
+//
+// Close may be called with or without [Gateway.Run], and more than once.
+func (g *Gateway) Close() { g.closeOnce.Do(g.shutDown) }
+
+func (g *Gateway) shutDown() {
+	// This waits for a start that is under way, and prevents any later one.
+	g.startOnce.Do(func() {})
 	g.mu.Lock()
 	g.closed = true
 	g.mu.Unlock()
+	close(g.closeBegun)
+
+	g.Drain()
 	g.closePorts()
 	if g.federation != nil {
 		g.federation.Close()
 	}
 	g.resolver.Close()
 	closeWatchers(g.watchers)
+	g.log.Info("stopped")
+	g.closeLogs()
 }
 
 func (g *Gateway) closePorts() {
@@ -157,37 +218,7 @@ func (g *Gateway) closePorts() {
 	}
 }
 
-// ready depends on peers only at the start, and never on Consul: an outage there
-// would take every replica out of the balancer, and the stale answers with them.
-func (g *Gateway) ready() bool {
-	return g.serving.Load() && !g.draining.Load() && (g.federation == nil || g.federation.Settled())
-}
-
-func (g *Gateway) open(stream bool, later listen.Later) listen.Answer {
-	return g.resolver.NewSession(stream, later).Answer
-}
-
-// Status describes the gateway. Its addresses are the ones bound, with any
-// port 0 filled in.
-func (g *Gateway) Status() Status {
-	status := Status{
-		Ready: g.ready(), Draining: g.draining.Load(), UptimeSeconds: time.Since(g.born).Seconds(),
-		Listen: g.dns.Addrs(), Resolver: g.resolver.Status(), TCP: g.dns.Report(),
-		LogDropped: g.events.Dropped() + g.queryLog.Dropped(),
-	}
-	if g.admin != nil {
-		status.Admin = g.admin.Addr()
-	}
-	if g.federation != nil {
-		status.Federation = g.federation.Report()
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	status.Reload = g.reloads
-	for i, c := range status.Clusters {
-		if w, ok := g.watchers[c.Name]; ok {
-			status.Clusters[i].API = w.Report()
-		}
-	}
-	return status
+func (g *Gateway) closeLogs() {
+	g.queryLog.Close()
+	g.events.Close()
 }

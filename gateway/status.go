@@ -1,0 +1,81 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+// Status is a gateway at one moment, as /status serves it.
+type Status = report.Status
+
+// These are the types inside [Status].
+type (
+	// ResolverStatus is the part of Status that concerns answering.
+	ResolverStatus = report.Resolver
+	// ZoneStatus is one suffix that the gateway answers for.
+	ZoneStatus = report.Zone
+	// ClusterStatus is one configured cluster.
+	ClusterStatus = report.Cluster
+	// UpstreamStatus is one transport to one of a cluster's DNS servers.
+	UpstreamStatus = report.Upstream
+	// APIStatus is a cluster's Consul API.
+	APIStatus = report.API
+	// WatchStatus is one blocking query to that API.
+	WatchStatus = report.Watch
+	// CacheStatus says how full the cache is.
+	CacheStatus = report.Cache
+	// QueryStatus counts what became of queries since the start.
+	QueryStatus = report.Queries
+	// ReplyCount counts the replies for one zone, transport and response code.
+	ReplyCount = report.Count
+	// FederationStatus is the gateway's view of its peers.
+	FederationStatus = report.Federation
+	// PeerStatus is one address that the gateway dials.
+	PeerStatus = report.Peer
+	// PeerRefusal is something that a peer did and was not allowed to.
+	PeerRefusal = report.Refusal
+	// TCPStatus describes the clients' connections.
+	TCPStatus = report.TCP
+	// ReloadStatus describes the reloads since the start.
+	ReloadStatus = report.Reload
+)
+
+// Status describes the gateway. Its addresses are the ones bound, with any
+// port 0 filled in.
+func (g *Gateway) Status() Status {
+	status := Status{
+		Ready:         g.ready(),
+		Draining:      g.draining.Load(),
+		UptimeSeconds: time.Since(g.createdAt).Seconds(),
+		Listen:        g.dns.Addrs(),
+		Resolver:      g.resolver.Status(),
+		TCP:           g.dns.Report(),
+		LogDropped:    g.events.Dropped() + g.queryLog.Dropped(),
+	}
+	if g.admin != nil {
+		status.Admin = g.admin.Addr()
+	}
+	if g.federation != nil {
+		status.Federation = g.federation.Report()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	status.Reload = g.reloads
+	for i, c := range status.Clusters {
+		if w, ok := g.watchers[c.Name]; ok {
+			status.Clusters[i].API = w.Report()
+		}
+	}
+	return status
+}
+
+// ready depends on peers only at the start, and never on Consul. If it did, an
+// outage of Consul would take every replica out of the balancer, and clients
+// would lose the stale answers too.
+func (g *Gateway) ready() bool {
+	if !g.serving.Load() || g.draining.Load() {
+		return false
+	}
+	return g.federation == nil || g.federation.Settled()
+}
