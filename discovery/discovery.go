@@ -1,6 +1,9 @@
 // Package discovery is where routes and changes come from: Consul's HTTP API,
 // and other gateways. It answers no DNS query itself, and never imports
 // resolver or gateway.
+//
+// This package keeps the names that it exports, and gains no more. To run
+// zoneferry inside another program, embed package gateway.
 package discovery
 
 import (

@@ -18,8 +18,8 @@ import (
 
 const (
 	// controlConnections serve everything but the watches. They are a pool of
-	// their own, so that a watch never takes the connection that shows the API
-	// to be alive when Consul will grant no more.
+	// their own, so that the health checks keep their connections when the
+	// watches have reached Consul's limit.
 	controlConnections = 5
 	maxBody            = 64 << 20
 	dialTimeout        = 3 * time.Second
@@ -27,11 +27,13 @@ const (
 
 // client is consul/api with one cluster's credentials and no one else's.
 type client struct {
-	address, unescaped string
-	host               string
-	control, watches   *api.Client
-	settings           api.Config
-	transports         []*http.Transport
+	address    string // the URL, as it is shown
+	unescaped  string // the URL, as consul/api wants it
+	host       string
+	control    *api.Client
+	watches    *api.Client
+	settings   api.Config
+	transports []*http.Transport
 }
 
 func newClient(cfg Config) *client {
@@ -41,36 +43,52 @@ func newClient(cfg Config) *client {
 	}
 	s := &c.settings
 	s.TokenFile = cmp.Or(cfg.TokenFile, s.TokenFile)
-	s.TLSConfig.CAFile, s.TLSConfig.Address = cmp.Or(cfg.CAFile, s.TLSConfig.CAFile), cmp.Or(cfg.ServerName, s.TLSConfig.Address)
-	s.TLSConfig.CertFile, s.TLSConfig.KeyFile = cmp.Or(cfg.CertFile, s.TLSConfig.CertFile), cmp.Or(cfg.KeyFile, s.TLSConfig.KeyFile)
-	if c.address = cfg.Address; !strings.Contains(c.address, "://") {
+	s.TLSConfig.CAFile = cmp.Or(cfg.CAFile, s.TLSConfig.CAFile)
+	s.TLSConfig.CertFile = cmp.Or(cfg.CertFile, s.TLSConfig.CertFile)
+	s.TLSConfig.KeyFile = cmp.Or(cfg.KeyFile, s.TLSConfig.KeyFile)
+	s.TLSConfig.Address = cmp.Or(cfg.ServerName, s.TLSConfig.Address)
+
+	c.address = cfg.Address
+	if !strings.Contains(c.address, "://") {
 		c.address = s.Scheme + "://" + c.address
 	}
 	if u, err := url.Parse(c.address); err == nil {
-		// consul/api takes the host and the path as they stand, and escapes them.
-		c.host, c.unescaped = u.Hostname(), u.Scheme+"://"+u.Host+u.Path
+		c.host = u.Hostname()
+		// consul/api escapes the host and the path itself.
+		c.unescaped = u.Scheme + "://" + u.Host + u.Path
 	}
-	c.control, c.watches = c.newAPI(controlConnections), c.newAPI(max(cfg.MaxWatches, 1))
+	c.control = c.newAPI(controlConnections)
+	c.watches = c.newAPI(max(cfg.MaxWatches, 1))
 	return c
 }
 
 func (c *client) newAPI(connections int) *api.Client {
 	transport := &http.Transport{
-		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DialTLSContext: c.dialTLS, ForceAttemptHTTP2: true,
-		MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, IdleConnTimeout: 15 * time.Second,
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialTLSContext:      c.dialTLS,
+		ForceAttemptHTTP2:   true,
+		MaxConnsPerHost:     connections,
+		MaxIdleConnsPerHost: connections,
+		IdleConnTimeout:     15 * time.Second,
 		// Without pings, a blackholed HTTP/2 connection would be reused for ever.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 3 * time.Second, PingTimeout: 2 * time.Second},
 	}
 	c.transports = append(c.transports, transport)
+	httpClient := &http.Client{
+		Transport: authorize{c, transport},
+		// A redirect would carry the token to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	scheme, _, _ := strings.Cut(c.address, "://")
 	// NewClient fills whatever is empty from CONSUL_* variables. The placeholder
 	// token stops it from reading a token file, and authorize overwrites the rest.
 	// It can then fail only for a scheme that the configuration has refused.
-	client, _ := api.NewClient(&api.Config{Address: c.unescaped, Scheme: scheme, Token: "(set on each request)", HttpClient: &http.Client{
-		Transport: authorize{c, transport},
-		// A redirect would carry the token to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}})
+	client, _ := api.NewClient(&api.Config{
+		Address:    c.unescaped,
+		Scheme:     scheme,
+		Token:      "(set on each request)",
+		HttpClient: httpClient,
+	})
 	return client
 }
 
@@ -81,7 +99,8 @@ func (c *client) dialTLS(ctx context.Context, network, addr string) (net.Conn, e
 		return nil, err
 	}
 	config.NextProtos = []string{"h2", "http/1.1"}
-	return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}).DialContext(ctx, network, addr)
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}
+	return dialer.DialContext(ctx, network, addr)
 }
 
 // token reads the file each time, so that it can rotate.
@@ -114,7 +133,8 @@ func (a authorize) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	req = req.Clone(req.Context())
-	if req.Header.Del("X-Consul-Token"); token != "" {
+	req.Header.Del("X-Consul-Token")
+	if token != "" {
 		req.Header.Set("X-Consul-Token", token)
 	}
 	if auth := a.c.settings.HttpAuth; auth != nil {
@@ -122,7 +142,8 @@ func (a authorize) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	query := req.URL.Query()
 	for name, value := range map[string]string{"ns": a.c.settings.Namespace, "partition": a.c.settings.Partition} {
-		if query.Del(name); value != "" {
+		query.Del(name)
+		if value != "" {
 			query.Set(name, value)
 		}
 	}

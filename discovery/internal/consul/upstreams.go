@@ -1,13 +1,14 @@
 package consul
 
 import (
-	"cmp"
 	"context"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -15,59 +16,83 @@ import (
 	"github.com/zoneferry/zoneferry/internal/backoff"
 )
 
-const agentEvery = 10 * time.Second
+const (
+	agentEvery = 10 * time.Second
+	// agentAfterRefusal is longer, because the agent logs each refusal.
+	agentAfterRefusal = time.Minute
+)
 
-// publisher sends each new list of DNS servers.
-type publisher struct {
-	w    *Watcher
-	last []string
+// upstreamFinder finds a cluster's DNS servers through its API.
+type upstreamFinder struct {
+	cfg     Config
+	client  *client
+	log     *slog.Logger
+	updates chan []string // holds the latest list, until it is read
+	last    []string      // the servers last found; only run's goroutine uses it
+
+	mu      sync.Mutex
+	problem string // why DNSService gives no server
 }
 
-// publish takes an empty list as no news: servers that were there a moment ago
-// are a better bet than none. With none yet, the API's own host is the guess.
-func (p *publisher) publish(found []string) {
-	w := p.w
+func newUpstreamFinder(cfg Config, client *client, log *slog.Logger) *upstreamFinder {
+	return &upstreamFinder{cfg: cfg, client: client, log: log, updates: make(chan []string, 1)}
+}
+
+// run follows the servers until ctx ends. It returns at once if the configured
+// upstreams are all that is wanted.
+func (u *upstreamFinder) run(ctx context.Context) {
+	switch {
+	case u.cfg.DNSService != "":
+		u.followDNSService(ctx)
+	case len(u.cfg.Upstreams) == 0:
+		u.followAgent(ctx)
+	}
+}
+
+// publish sends a new list of servers. It ignores an empty list, because the
+// servers that were there a moment ago are more use than none. If no server is
+// known at all, it guesses the API's own host.
+func (u *upstreamFinder) publish(found []string) {
 	if len(found) == 0 {
-		if p.last != nil || len(w.cfg.Upstreams) > 0 {
+		if u.last != nil || len(u.cfg.Upstreams) > 0 {
 			return
 		}
-		found = []string{hostPort(w.client.host, w.cfg.DNSPort)}
+		found = []string{hostPort(u.client.host, u.cfg.DNSPort)}
 	}
-	if slices.Equal(found, p.last) {
+	if slices.Equal(found, u.last) {
 		return
 	}
-	p.last = found
-	w.log.Info("upstreams discovered", "upstreams", found)
+	u.last = found
+	u.log.Info("upstreams discovered", "upstreams", found)
 	select {
-	case <-w.upstreams:
+	case <-u.updates: // Drop a list that was never read.
 	default:
 	}
-	w.upstreams <- slices.Concat(w.cfg.Upstreams, found)
+	u.updates <- slices.Concat(u.cfg.Upstreams, found)
 }
 
 // followAgent uses the API's host, with the DNS port that the agent reports.
-func (w *Watcher) followAgent(ctx context.Context) {
-	p := publisher{w: w}
+func (u *upstreamFinder) followAgent(ctx context.Context) {
 	var retry backoff.Backoff
 	for {
-		// DebugConfig is no stable interface, and needs agent:read. Without
-		// it the port stays 0.
+		// DebugConfig is not a stable interface, and needs agent:read. If it is
+		// missing, the port stays 0.
 		var self struct{ DebugConfig struct{ DNSPort int } }
-		_, err := briefly(ctx, api.QueryOptions{}, func(options *api.QueryOptions) (*api.QueryMeta, error) {
-			return w.client.control.Raw().Query("/v1/agent/self", &self, options)
-		})
+		err := getJSON(ctx, u.client.control, "/v1/agent/self", api.QueryOptions{}, &self)
 		var found []string
 		if port := self.DebugConfig.DNSPort; port > 0 {
-			found = []string{hostPort(w.client.host, port)}
+			found = []string{hostPort(u.client.host, port)}
 		}
-		p.publish(found)
+		u.publish(found)
+
 		wait := agentEvery
-		if err == nil {
+		switch {
+		case err == nil:
 			retry.Reset()
-		} else if statusOf(err) == http.StatusForbidden {
-			wait = time.Minute // the agent logs each refusal
-		} else {
-			wait = retry.Next(leaderEvery, maxBackoff)
+		case statusOf(err) == http.StatusForbidden:
+			wait = agentAfterRefusal
+		default:
+			wait = retry.Next(firstBackoff, maxBackoff)
 		}
 		if !backoff.Sleep(ctx, wait) {
 			return
@@ -76,62 +101,72 @@ func (w *Watcher) followAgent(ctx context.Context) {
 }
 
 // followDNSService uses the healthy instances of a service. It reads from any
-// server, since DNS goes on without a leader.
-func (w *Watcher) followDNSService(ctx context.Context) {
-	p := publisher{w: w}
-	var (
-		retry backoff.Backoff
-		last  *observation
-		err   error
-	)
+// Consul server, since DNS goes on without a leader.
+func (u *upstreamFinder) followDNSService(ctx context.Context) {
+	var retry backoff.Backoff
+	var last *observation
 	for {
-		if last, err = observe(ctx, w.client.control, key{name: w.cfg.DNSService}, last, true); err != nil {
-			p.publish(nil)
-			if !backoff.Sleep(ctx, retry.Next(leaderEvery, maxBackoff)) {
+		var err error
+		last, err = observe(ctx, u.client.control, key{name: u.cfg.DNSService}, last, true)
+		if err != nil {
+			u.publish(nil)
+			if !backoff.Sleep(ctx, retry.Next(firstBackoff, maxBackoff)) {
 				return
 			}
 			continue
 		}
 		retry.Reset()
-		found := w.dnsServers(last.entries)
-		w.noteServers(len(found))
-		p.publish(found)
+		found := u.dnsServers(last.entries)
+		u.updateProblem(found)
+		u.publish(found)
 		backoff.Sleep(ctx, tick)
 	}
 }
 
-// noteServers reports a service with no instance, which the publisher would
-// hide behind old addresses or a guess.
-func (w *Watcher) noteServers(n int) {
+// updateProblem reports a service that has no instance. Without it nobody
+// would notice, since publish keeps the old addresses or makes a guess.
+func (u *upstreamFinder) updateProblem(found []string) {
 	problem := ""
-	if n == 0 {
-		problem = "the service " + strconv.Quote(w.cfg.DNSService) + " has no healthy instance that the token can see"
+	if len(found) == 0 {
+		problem = "the service " + strconv.Quote(u.cfg.DNSService) + " has no healthy instance that the token can see"
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if problem != "" && w.noServers == "" {
-		w.log.Warn("consul.dns_service gives no upstream", "problem", problem)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if problem != "" && u.problem == "" {
+		u.log.Warn("consul.dns_service gives no upstream", "problem", problem)
 	}
-	w.noServers = problem
+	u.problem = problem
 }
 
-func (w *Watcher) dnsServers(entries []*api.ServiceEntry) []string {
+func (u *upstreamFinder) currentProblem() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.problem
+}
+
+func (u *upstreamFinder) dnsServers(entries []*api.ServiceEntry) []string {
 	var servers []string
 	for _, entry := range entries {
-		if entry == nil || entry.Node == nil || entry.Service == nil ||
-			slices.ContainsFunc(entry.Checks, func(c *api.HealthCheck) bool { return c != nil && c.Status == api.HealthCritical }) {
+		if entry == nil || entry.Node == nil || entry.Service == nil || slices.ContainsFunc(entry.Checks, isCritical) {
 			continue
 		}
-		host, port := cmp.Or(entry.Service.Address, entry.Node.Address), entry.Service.Port
-		if port == 0 || entry.Service.Service == "consul" { // which lists its RPC port
-			port = w.cfg.DNSPort
+		host := addressOf(entry)
+		if strings.Contains(host, "/") {
+			continue // It would be taken for the path of a resolv.conf.
 		}
-		if !strings.Contains(host, "/") { // that would be read as a resolv.conf
-			servers = append(servers, hostPort(host, port))
+		// Consul's own service lists its RPC port, not its DNS port.
+		port := entry.Service.Port
+		if port == 0 || entry.Service.Service == "consul" {
+			port = u.cfg.DNSPort
 		}
+		servers = append(servers, hostPort(host, port))
 	}
 	slices.Sort(servers)
 	return slices.Compact(servers)
+}
+
+func isCritical(check *api.HealthCheck) bool {
+	return check != nil && check.Status == api.HealthCritical
 }
 
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

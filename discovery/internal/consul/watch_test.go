@@ -106,7 +106,7 @@ func TestRetriesBackOffAndWatchesComeBack(t *testing.T) {
 		most time.Duration
 	}{
 		{[]string{"leader", "consul"}, maxBackoff},
-		{[]string{"web"}, 3 * maxBackoff},
+		{[]string{"web"}, maxWatchBackoff},
 	} {
 		virtually(t, 4, func(t *testing.T, b bed) {
 			b.leased("web")
@@ -131,9 +131,9 @@ func TestAFailingCheckOfAccessIsReported(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		// As if it had failed from the start.
 		b.failing(http.StatusBadGateway, "consul")
-		b.mu.Lock()
-		b.unchecked = starting
-		b.mu.Unlock()
+		b.health.mu.Lock()
+		b.health.accessProblem = notReachedYet
+		b.health.mu.Unlock()
 		time.Sleep(accessEvery + tick)
 		if got := b.Report(); got.State != report.Down || got.Problem != "HTTP 502 Bad Gateway" {
 			t.Errorf("the API is %+v", got)
