@@ -34,7 +34,7 @@ const (
 	pingTimeout = 10 * time.Second
 	// A fixed window saves the ping that gRPC would send for each heartbeat to
 	// tune it. Small buffers matter with a thousand links.
-	window     = 1 << 20
+	flowWindow = 1 << 20
 	bufferSize = 4 << 10
 )
 
@@ -45,15 +45,15 @@ type connection struct {
 	secured *alertConn
 }
 
-// awaitTurn spaces out the first dials of introduced peers. Handshakes made all
+// paceFirstDial spaces out the first dials of introduced peers. Handshakes made all
 // at once can starve the heartbeats, and the links that then end add more
 // handshakes. Yielding stretches the gap while the CPU is behind.
-func (f *Federation) awaitTurn(ctx context.Context) {
+func (f *Federation) paceFirstDial(ctx context.Context) {
 	select {
-	case f.turn <- struct{}{}:
+	case f.dialSlot <- struct{}{}:
 		backoff.Sleep(ctx, dialGap)
 		runtime.Gosched()
-		<-f.turn
+		<-f.dialSlot
 	case <-ctx.Done():
 	}
 }
@@ -84,10 +84,15 @@ func (f *Federation) dial(ctx context.Context, addr string, trusted bool) (*conn
 			}
 		}),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // the connection is TLS already
-		grpc.WithDisableRetry(), grpc.WithDisableServiceConfig(), grpc.WithIdleTimeout(0),
+		grpc.WithDisableRetry(),
+		grpc.WithDisableServiceConfig(),
+		grpc.WithIdleTimeout(0),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout}),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		grpc.WithReadBufferSize(0), grpc.WithWriteBufferSize(bufferSize), grpc.WithMaxHeaderListSize(bufferSize),
+		grpc.WithStaticStreamWindowSize(flowWindow),
+		grpc.WithStaticConnWindowSize(flowWindow),
+		grpc.WithReadBufferSize(0),
+		grpc.WithWriteBufferSize(bufferSize),
+		grpc.WithMaxHeaderListSize(bufferSize),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEvent)),
 	)
 	if err != nil {
@@ -106,26 +111,33 @@ func (f *Federation) dialTCP(ctx context.Context, addr string, trusted bool) (ne
 	}
 	lookup, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	ips := make([]netip.Addr, 1)
-	if ips[0], err = netip.ParseAddr(host); err != nil {
-		if ips, err = net.DefaultResolver.LookupNetIP(lookup, "ip", host); err != nil {
-			return nil, err
-		}
+	ips, err := addressesOf(lookup, host)
+	if err != nil {
+		return nil, err
 	}
 	rand.Shuffle(len(ips), func(i, j int) { ips[i], ips[j] = ips[j], ips[i] })
 	const maxIPs = 4
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
 	for _, ip := range ips[:min(len(ips), maxIPs)] {
-		if objection := f.checkIP(ip); objection != nil && !trusted {
-			err = refusal{"not dialling " + ip.Unmap().String() + ": " + objection.Error()}
+		forbidden := f.checkIP(ip)
+		if forbidden != nil && !trusted {
+			err = refusal{"not dialling " + ip.Unmap().String() + ": " + forbidden.Error()}
 			continue
 		}
 		var conn net.Conn
-		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(ip.Unmap().String(), port)); err == nil {
+		conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(ip.Unmap().String(), port))
+		if err == nil {
 			return conn, nil
 		}
 	}
 	return nil, err
+}
+
+func addressesOf(ctx context.Context, host string) ([]netip.Addr, error) {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{ip}, nil
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 }
 
 // Close also closes a connection that gRPC never took up.

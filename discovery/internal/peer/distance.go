@@ -12,15 +12,17 @@ import (
 
 const (
 	measureEvery = 15 * time.Second
-	// The least of several round trips is the distance. The rest is load.
+	// The shortest of several round trips is taken as the distance, because
+	// load only ever makes one longer.
 	firstSamples = 3
 	keptSamples  = 6
 )
 
-// band sorts round trips into the same region, the same continent, and so on.
+// distanceBand sorts round trips into the same region, the same continent, and so on.
 // Finer steps would have replicas disagree on a group's order.
-func band(rtt time.Duration) int {
-	n, _ := slices.BinarySearch([]time.Duration{20 * time.Millisecond, 80 * time.Millisecond, 200 * time.Millisecond}, rtt)
+func distanceBand(rtt time.Duration) int {
+	limits := []time.Duration{20 * time.Millisecond, 80 * time.Millisecond, 200 * time.Millisecond}
+	n, _ := slices.BinarySearch(limits, rtt)
 	return n
 }
 
@@ -33,7 +35,8 @@ func (p *peer) measure(ctx context.Context, conn *connection) {
 		if _, err := health.Check(ctx, &grpc_health_v1.HealthCheckRequest{}); err != nil {
 			return
 		}
-		if samples = append(samples, time.Since(sent)); len(samples) < firstSamples {
+		samples = append(samples, time.Since(sent))
+		if len(samples) < firstSamples {
 			continue
 		}
 		samples = samples[max(len(samples)-keptSamples, 0):]
@@ -51,7 +54,10 @@ func (p *peer) setRTT(rtt time.Duration) {
 	defer p.f.mu.Unlock()
 	first := p.rtt == 0
 	p.rtt = rtt
-	if next := band(rtt); next != p.distance && (first || band(rtt*4/5) > p.distance || band(rtt*5/4) < p.distance) {
+	next := distanceBand(rtt)
+	clearlyFarther := distanceBand(rtt*4/5) > p.distance
+	clearlyNearer := distanceBand(rtt*5/4) < p.distance
+	if next != p.distance && (first || clearlyFarther || clearlyNearer) {
 		p.distance = next
 		p.f.changed()
 	}

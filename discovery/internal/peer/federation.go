@@ -23,22 +23,26 @@ const (
 	maxZones = 1000
 	// startupWait bounds the wait for the first snapshots.
 	startupWait = 5 * time.Second
-	// redialWait is how long those who knew us before a restart may take to
+	// redialWait is how long peers that knew us before a restart may take to
 	// dial again. Until one has, a gateway with no peers cannot know it is alone.
 	redialWait = maxBackoff + dialTimeout
-	// publishGap gathers the changes of a crowd that joins at once. It
-	// doubles for as long as they keep coming.
-	publishGap, maxPublishGap = 50 * time.Millisecond, 400 * time.Millisecond
-	upkeep                    = time.Second
-	// grace lets the queries on a connection finish before it is closed.
-	grace = 2 * time.Second
+	// publishGap batches the changes when many peers join at once. It doubles,
+	// up to maxPublishGap, for as long as changes keep coming.
+	publishGap    = 50 * time.Millisecond
+	maxPublishGap = 400 * time.Millisecond
+	// maintenanceEvery is how often certificates and silent peers are looked at.
+	maintenanceEvery = time.Second
+	// closeGrace lets the queries on a connection finish before it is closed.
+	closeGrace = 2 * time.Second
 )
 
 // Config is the part of a federation that is fixed while it runs.
 type Config struct {
-	Listener                  net.Listener
-	Advertise                 string // may be empty
-	CAFile, CertFile, KeyFile string
+	Listener  net.Listener
+	Advertise string // may be empty
+	CAFile    string
+	CertFile  string
+	KeyFile   string
 
 	// Answer serves a peer's query, if announced accepts the zone that it
 	// belongs to.
@@ -60,7 +64,7 @@ type Settings struct {
 type Federation struct {
 	cfg       Config
 	log       *slog.Logger
-	born      time.Time
+	createdAt time.Time
 	replicaID uint64
 	server    *server
 	refusals  *refusals
@@ -68,23 +72,23 @@ type Federation struct {
 	identity  atomic.Pointer[identity]
 	announced atomic.Pointer[map[string]bool]
 	settled   atomic.Bool
-	dirty     chan struct{}
-	turn      chan struct{} // held between two first dials
+	dirty     chan struct{} // signalled when there is something to publish
+	dialSlot  chan struct{} // a semaphore that spaces out first dials
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc
 	wg   sync.WaitGroup
 
-	mu           sync.Mutex
-	settings     Settings
-	own          []remote.Zone // announced
-	accept       []string
-	peers        map[string]*peer
-	siblingsRead bool
-	expecting    bool             // no peer has been heard, and redialWait is not over
-	snapshot     *peerv1.Snapshot // never changed in place
-	pushed       time.Time        // when subscribers were last woken for it
-	certProblem  string
+	mu                sync.Mutex
+	settings          Settings
+	own               []remote.Zone // the zones that we announce
+	accept            []string
+	peers             map[string]*peer
+	replicasRead      bool
+	awaitingFirstPeer bool             // no peer has been heard, and redialWait is not over
+	snapshot          *peerv1.Snapshot // never changed in place
+	pushed            time.Time        // when subscribers were last woken for a snapshot
+	certProblem       string
 }
 
 // New reads the certificates. Nothing is dialled or served before Start.
@@ -94,11 +98,18 @@ func New(cfg Config, log *slog.Logger) (*Federation, error) {
 		return nil, fmt.Errorf("federation: %w; zoneferry certs makes these files", err)
 	}
 	f := &Federation{
-		cfg: cfg, log: log, born: time.Now(), replicaID: rand.Uint64(), refusals: newRefusals(log),
-		dirty: make(chan struct{}, 1), turn: make(chan struct{}, 1), peers: map[string]*peer{}, expecting: cfg.Advertise != "",
+		cfg:               cfg,
+		log:               log,
+		createdAt:         time.Now(),
+		replicaID:         rand.Uint64(),
+		refusals:          newRefusals(log),
+		dirty:             make(chan struct{}, 1),
+		dialSlot:          make(chan struct{}, 1),
+		peers:             map[string]*peer{},
+		awaitingFirstPeer: cfg.Advertise != "",
 	}
 	f.ctx, f.stop = context.WithCancel(context.Background())
-	f.adopt(id)
+	f.setIdentity(id)
 	f.announced.Store(&map[string]bool{})
 	f.server = newServer(f)
 	return f, nil
@@ -111,7 +122,7 @@ func (f *Federation) Start(settings Settings) {
 	f.publish()
 	f.wg.Go(f.server.serve)
 	f.wg.Go(f.run)
-	f.wg.Go(f.followSiblings)
+	f.wg.Go(f.followReplicas)
 }
 
 // Update replaces the settings. A peer that is no longer listed stays linked
@@ -131,9 +142,12 @@ func (f *Federation) Update(settings Settings) {
 			f.addPeer(addr, "")
 		}
 		p := f.peers[addr]
-		p.configured, p.awaited = true, !p.heard
+		p.configured = true
+		if !p.heard() {
+			p.setState(linkAwaited)
+		}
 	}
-	f.regrant()
+	f.updateZones()
 }
 
 // Settled reports whether the first snapshots are in, or have taken too long.
@@ -145,38 +159,47 @@ func (f *Federation) Drain() { f.server.drain() }
 // Close finishes peers' queries and ends every link. It withdraws nothing.
 func (f *Federation) Close() {
 	f.server.close()
-	f.mu.Lock() // addPeer looks at ctx under it
+	// addPeer checks ctx under this lock, so it starts no goroutine after this.
+	f.mu.Lock()
 	f.stop()
 	f.mu.Unlock()
 	f.wg.Wait()
 }
 
 // changed asks for the routes and the snapshot to be worked out again.
-func (f *Federation) changed() { nudge(f.dirty) }
+func (f *Federation) changed() { notify(f.dirty) }
 
-func nudge(c chan<- struct{}) {
+// notify signals c, unless a signal is waiting there already.
+func notify(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
 	}
 }
 
+// run publishes changes and does the periodic maintenance, until Close.
 func (f *Federation) run() {
-	ticker := time.NewTicker(upkeep)
+	ticker := time.NewTicker(maintenanceEvery)
 	defer ticker.Stop()
-	var rest <-chan time.Time
-	for dirty, gap := f.dirty, publishGap; ; {
+	gap := publishGap
+	dirty := f.dirty // nil during the gap after each publication
+	var gapOver <-chan time.Time
+	for {
 		select {
 		case <-dirty:
 			f.publish()
-			dirty, rest = nil, time.After(gap)
-		case <-rest:
-			if dirty, gap = f.dirty, min(2*gap, maxPublishGap); len(dirty) == 0 {
+			dirty = nil
+			gapOver = time.After(gap)
+		case <-gapOver:
+			dirty = f.dirty
+			if len(dirty) > 0 {
+				gap = min(2*gap, maxPublishGap)
+			} else {
 				gap = publishGap
 			}
 		case now := <-ticker.C:
 			f.reloadIdentity()
-			f.tend(now)
+			f.maintainPeers(now)
 			if !f.Settled() {
 				f.changed()
 			}

@@ -13,11 +13,13 @@ func withinAny(zone string, suffixes []string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return dnsname.Within(zone, suffix) })
 }
 
-// regrant works out what we announce and what we accept, after the settings or
+// updateZones works out what we announce and what we accept, after the settings or
 // the certificate have changed. The caller holds mu.
-func (f *Federation) regrant() {
+func (f *Federation) updateZones() {
 	names := certs.Zones(f.identity.Load().Cert.Leaf)
-	own := slices.DeleteFunc(slices.Clone(f.settings.Zones), func(z remote.Zone) bool { return !withinAny(z.Name, names) })
+	own := slices.DeleteFunc(slices.Clone(f.settings.Zones), func(z remote.Zone) bool {
+		return !withinAny(z.Name, names)
+	})
 	if len(own) > maxZones {
 		f.log.Error("too many zones to announce; the rest stay local", "zones", len(own), "limit", maxZones)
 		own = own[:maxZones]
@@ -32,7 +34,8 @@ func (f *Federation) regrant() {
 	f.own = own
 	f.announced.Store(&announced)
 
-	if f.accept = slices.Clone(f.settings.Accept); len(f.accept) == 0 {
+	f.accept = slices.Clone(f.settings.Accept)
+	if len(f.accept) == 0 {
 		f.accept = []string{}
 		for _, name := range names {
 			f.accept = append(f.accept, dnsname.Parent(name))
@@ -41,7 +44,7 @@ func (f *Federation) regrant() {
 		f.accept = slices.Compact(f.accept)
 	}
 	for _, p := range f.peers {
-		f.judgeClaims(p)
+		f.filterClaims(p)
 	}
 	f.changed()
 }
@@ -57,12 +60,12 @@ func (f *Federation) logAnnounced(own []remote.Zone, names []string) {
 	}
 }
 
-// judgeClaims keeps those of a peer's zones that it may have. The caller holds mu.
-func (f *Federation) judgeClaims(p *peer) {
+// filterClaims keeps those of a peer's zones that it may have. The caller holds mu.
+func (f *Federation) filterClaims(p *peer) {
 	p.zones = nil
 	seen := map[string]bool{}
 	for _, claim := range p.claims {
-		if reason := f.objection(claim.Name, p.grant); reason != "" {
+		if reason := f.rejectionReason(claim.Name, p.grant); reason != "" {
 			f.refusals.add(p.addr, fmt.Sprintf("ignored zone %.253q: %s", claim.Name, reason))
 		} else if !seen[claim.Name] {
 			seen[claim.Name] = true
@@ -71,8 +74,10 @@ func (f *Federation) judgeClaims(p *peer) {
 	}
 }
 
-func (f *Federation) objection(zone string, grant certs.Grant) string {
-	if parsed, err := dnsname.ParseZone(zone); err != nil || parsed != zone {
+// rejectionReason says why a peer may not have a zone, or returns "".
+func (f *Federation) rejectionReason(zone string, grant certs.Grant) string {
+	parsed, err := dnsname.ParseZone(zone)
+	if err != nil || parsed != zone {
 		return "it is not a zone's name"
 	}
 	if !withinAny(zone, grant.Zones) {
@@ -83,7 +88,8 @@ func (f *Federation) objection(zone string, grant certs.Grant) string {
 	}
 	announced := *f.announced.Load()
 	for above := zone; above != "."; {
-		if above = dnsname.Parent(above); announced[above] {
+		above = dnsname.Parent(above)
+		if announced[above] {
 			return "it is inside our own zone " + above
 		}
 	}

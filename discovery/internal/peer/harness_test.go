@@ -69,7 +69,7 @@ func offline(t *testing.T, settings Settings, names ...string) *member {
 	m := newMember(t, newCA(t), names...)
 	m.stop()
 	m.Update(settings)
-	m.siblingsRead = true
+	m.replicasRead = true
 	return m
 }
 
@@ -83,7 +83,7 @@ func (m *member) receive(addr, name string, zones []string, peers ...string) *pe
 		m.addPeer(addr, name)
 	}
 	p := m.peers[addr]
-	p.hear(snapshot, verified{grant: certs.Grant{Zones: []string{name}}}, new(session))
+	p.applySnapshot(snapshot, verified{grant: certs.Grant{Zones: []string{name}}}, new(session))
 	return p
 }
 

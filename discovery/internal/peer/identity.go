@@ -16,14 +16,14 @@ import (
 // identity is one version of the certificate files.
 type identity struct {
 	*certs.Identity
-	expires time.Time // our certificate, or one that it depends on
+	expires time.Time // when our certificate expires, or one that it depends on
 	// current ends when the files change. Links are then made afresh, since
 	// each was judged by the old CAs and shows the old names.
 	current context.Context
 	retire  context.CancelFunc
 }
 
-func (f *Federation) adopt(loaded *certs.Identity) {
+func (f *Federation) setIdentity(loaded *certs.Identity) {
 	id := &identity{Identity: loaded, expires: loaded.Cert.Leaf.NotAfter}
 	if grant, err := loaded.VerifyOwn(); err == nil {
 		id.expires = grant.Expires
@@ -31,7 +31,8 @@ func (f *Federation) adopt(loaded *certs.Identity) {
 		id.expires = time.Time(at)
 	}
 	id.current, id.retire = context.WithCancel(context.Background())
-	if old := f.identity.Swap(id); old != nil {
+	old := f.identity.Swap(id)
+	if old != nil {
 		old.retire()
 	}
 }
@@ -48,8 +49,8 @@ func (f *Federation) reloadIdentity() {
 	case err != nil:
 		problem = "the certificate files cannot be used, so the old ones stay: " + err.Error()
 	case loaded != id.Identity:
-		f.adopt(loaded)
-		f.regrant()
+		f.setIdentity(loaded)
+		f.updateZones()
 		f.log.Info("certificates reloaded", "expires", f.identity.Load().expires)
 	case time.Now().After(id.expires):
 		problem = "peers will refuse us: " + certs.ExpiredError(id.expires).Error()
@@ -69,7 +70,7 @@ type verified struct {
 
 func (verified) AuthType() string { return "tls" }
 
-// name stands for whoever holds the certificate.
+// name identifies the holder of the certificate.
 func (v verified) name() string {
 	if len(v.grant.Zones) == 0 {
 		return "a certificate without names"
@@ -77,12 +78,21 @@ func (v verified) name() string {
 	return v.grant.Zones[0]
 }
 
+// tlsSide is [tls.Client] or [tls.Server].
+type tlsSide func(net.Conn, *tls.Config) *tls.Conn
+
 // handshake secures raw. The connection closes by itself when either side's
 // certificate expires, or soon after our files change.
-func (f *Federation) handshake(ctx context.Context, raw net.Conn, side func(net.Conn, *tls.Config) *tls.Conn) (net.Conn, verified, error) {
-	v := verified{CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}, identity: f.identity.Load()}
+func (f *Federation) handshake(ctx context.Context, raw net.Conn, side tlsSide) (net.Conn, verified, error) {
+	v := verified{
+		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
+		identity:       f.identity.Load(),
+	}
 	var refused error
-	conn := side(raw, v.identity.TLS(func(grant certs.Grant, err error) { v.grant, refused = grant, err }))
+	conn := side(raw, v.identity.TLS(func(grant certs.Grant, err error) {
+		v.grant = grant
+		refused = err
+	}))
 	if err := conn.HandshakeContext(ctx); err != nil {
 		raw.Close()
 		if refused != nil {
@@ -91,12 +101,17 @@ func (f *Federation) handshake(ctx context.Context, raw net.Conn, side func(net.
 		return nil, v, err
 	}
 	left := time.Until(v.grant.Expires)
-	if own := time.Until(v.identity.expires); own > 0 { // else let the peer say so
+	// If our certificate has expired already, the peer's refusal says so best.
+	if own := time.Until(v.identity.expires); own > 0 {
 		left = min(left, own)
 	}
 	expiry := time.AfterFunc(left, func() { raw.Close() })
-	unhook := context.AfterFunc(v.identity.current, func() { time.AfterFunc(grace, func() { raw.Close() }) })
-	return &expiringConn{Conn: conn, release: sync.OnceFunc(func() { expiry.Stop(); unhook() })}, v, nil
+	stopOnRotation := context.AfterFunc(v.identity.current, func() { time.AfterFunc(closeGrace, func() { raw.Close() }) })
+	release := sync.OnceFunc(func() {
+		expiry.Stop()
+		stopOnRotation()
+	})
+	return &expiringConn{Conn: conn, release: release}, v, nil
 }
 
 type expiringConn struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,18 +13,20 @@ import (
 )
 
 const (
-	// maxUnverified addresses from one introducer are dialled at a time.
+	// maxUnverified bounds the addresses from one introducer that are being
+	// dialled and have never answered.
 	maxUnverified = 64
-	// introductionLife is how long an address that never answers is expected
-	// to, and how long it is dialled after it was last mentioned.
+	// introductionLife is how long we await an address that has never answered.
+	// We also dial it for this long after it was last introduced.
 	introductionLife = time.Minute
-	// repeatEvery renews the introductions of those who are still linked.
+	// repeatEvery is how often the introductions of a linked peer are renewed.
 	repeatEvery = introductionLife / 3
-	// minForget keeps a short cache.stale from turning a blip into a withdrawal.
+	// minForget keeps a short cache.stale from turning a brief outage into a
+	// withdrawal.
 	minForget = time.Minute
 
-	// bySibling is the introducer that stands for our own replicas.
-	bySibling = "a replica"
+	// byReplica is the introducer that stands for our own replicas.
+	byReplica = "a replica"
 )
 
 // introductions is the addresses that one party last gave us.
@@ -33,8 +36,8 @@ type introductions struct {
 	repeatAt time.Time
 }
 
-// screen drops, and reports, the addresses that we would never dial.
-func (f *Federation) screen(by string, addrs []string) introductions {
+// filterIntroductions drops, and reports, the addresses that we would never dial.
+func (f *Federation) filterIntroductions(by string, addrs []string) introductions {
 	list := introductions{by: by}
 	for _, addr := range addrs {
 		if err := f.checkIntroduced(addr); err != nil {
@@ -52,7 +55,10 @@ func (f *Federation) checkIntroduced(addr string) error {
 	}
 	host, port, _ := strings.Cut(addr, ":")
 	_, hostErr := dnsname.ParseZone(host)
-	if ip, err := netip.ParseAddrPort("0.0.0.0:" + port); err != nil || ip.Port() == 0 || hostErr != nil || host != strings.TrimSpace(host) {
+	validHost := hostErr == nil && host == strings.TrimSpace(host)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	validPort := portErr == nil && number != 0
+	if !validHost || !validPort {
 		return errors.New("it is not a host and port")
 	}
 	return nil
@@ -61,14 +67,16 @@ func (f *Federation) checkIntroduced(addr string) error {
 // checkIP keeps a peer from aiming us at this machine or at a cloud's metadata
 // service. It is applied again to whatever a host name resolves to.
 func (f *Federation) checkIP(ip netip.Addr) error {
-	switch ip = ip.Unmap(); {
+	ip = ip.Unmap()
+	switch {
 	case ip.IsLinkLocalUnicast(), ip.Zone() != "":
 		return errors.New("it is link-local")
 	case ip.IsUnspecified(), ip.IsMulticast():
 		return errors.New("it is not one machine's address")
 	case ip.IsLoopback():
 		own := hostOf(f.cfg.Advertise)
-		if ownIP, _ := netip.ParseAddr(own); !ownIP.IsLoopback() && own != "localhost" {
+		ownIP, _ := netip.ParseAddr(own) // invalid for a host name
+		if !ownIP.IsLoopback() && own != "localhost" {
 			return errors.New("it is loopback, and our advertised address is not")
 		}
 	}
@@ -79,7 +87,7 @@ func (f *Federation) checkIP(ip netip.Addr) error {
 func (f *Federation) introduce(list *introductions) {
 	now := time.Now()
 	list.repeatAt = now.Add(repeatEvery)
-	unverified := -1
+	unverified := -1 // counted only when it is needed
 	for _, addr := range list.addrs {
 		p := f.peers[addr]
 		if p == nil {
@@ -93,13 +101,15 @@ func (f *Federation) introduce(list *introductions) {
 			unverified++
 			p = f.addPeer(addr, list.by)
 		}
-		p.mentioned = now
-		if list.by == bySibling && !p.heard {
-			// A replica has heard it, so it is real, however long it takes us.
-			if !p.awaited {
+		p.mentionedAt = now
+		if list.by == byReplica && !p.heard() {
+			// Another replica has heard this peer, so it is real. We await it
+			// however long it takes us to reach it.
+			if p.state() == linkOverdue {
+				p.setState(linkAwaited)
 				f.changed()
 			}
-			p.introduced, p.awaited = now, true
+			p.introducedAt = now
 		}
 	}
 }
@@ -107,7 +117,7 @@ func (f *Federation) introduce(list *introductions) {
 func (f *Federation) unverifiedBy(introducer string) int {
 	n := 0
 	for _, p := range f.peers {
-		if !p.heard && p.introducer == introducer {
+		if !p.heard() && p.introducer == introducer {
 			n++
 		}
 	}
@@ -118,12 +128,18 @@ func (f *Federation) unverifiedBy(introducer string) int {
 func (f *Federation) addPeer(addr, introducer string) *peer {
 	now := time.Now()
 	p := &peer{
-		f: f, addr: addr, introducer: introducer, introduced: now, mentioned: now, awaited: true,
-		retryNow: make(chan struct{}, 1), next: make(chan struct{}),
+		f:            f,
+		addr:         addr,
+		introducer:   introducer,
+		introducedAt: now,
+		mentionedAt:  now,
+		retryNow:     make(chan struct{}, 1),
+		linkChanged:  make(chan struct{}),
 	}
-	p.down.Store(true)
+	p.setState(linkAwaited)
 	ctx, stop := context.WithCancel(f.ctx)
-	f.peers[addr], p.stop = p, stop
+	p.stop = stop
+	f.peers[addr] = p
 	if ctx.Err() == nil {
 		f.wg.Go(func() { p.keepLinked(ctx) })
 	}
@@ -131,13 +147,13 @@ func (f *Federation) addPeer(addr, introducer string) *peer {
 	return p
 }
 
-// tend repeats introductions that are due, and forgets what has been silent.
-func (f *Federation) tend(now time.Time) {
+// maintainPeers repeats introductions that are due, and forgets what has been silent.
+func (f *Federation) maintainPeers(now time.Time) {
 	subscribers := f.server.subscribers()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.expecting && now.Sub(f.born) > redialWait {
-		f.expecting = false
+	if f.awaitingFirstPeer && now.Sub(f.createdAt) > redialWait {
+		f.awaitingFirstPeer = false
 		f.changed()
 	}
 	for _, s := range subscribers {
@@ -147,18 +163,19 @@ func (f *Federation) tend(now time.Time) {
 	}
 	for _, p := range f.peers {
 		switch {
-		case p.live:
+		case p.state() == linkUp:
 			if now.After(p.introduces.repeatAt) {
 				f.introduce(&p.introduces)
 			}
 		case p.configured:
-		case p.heard && now.Sub(p.lost) > max(f.settings.Forget, minForget):
+			// A configured peer is never forgotten.
+		case p.state() == linkLost && now.Sub(p.lostAt) > max(f.settings.Forget, minForget):
 			f.log.Warn("forgetting an unreachable peer and its zones", "peer", p.addr, "zones", zoneNames(p.zones))
 			f.forget(p)
-		case !p.heard && (p.introducer == "" || now.Sub(p.mentioned) > introductionLife):
+		case !p.heard() && (p.introducer == "" || now.Sub(p.mentionedAt) > introductionLife):
 			f.forget(p)
-		case p.awaited && now.Sub(p.introduced) > introductionLife:
-			p.awaited = false
+		case p.state() == linkAwaited && now.Sub(p.introducedAt) > introductionLife:
+			p.setState(linkOverdue)
 			f.changed()
 		}
 	}

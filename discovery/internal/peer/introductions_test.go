@@ -50,7 +50,7 @@ func TestUnverifiedIntroductionsAreCappedForEachIntroducer(t *testing.T) {
 	wantText(t, "from north", m.unverifiedBy(north), "1")
 
 	m.receive(addrs[0], "south.fleet.", nil)
-	m.tend(time.Now().Add(upkeep))
+	m.maintainPeers(time.Now().Add(maintenanceEvery))
 	if m.peers[addrs[maxUnverified]] == nil || m.unverifiedBy(west) != maxUnverified {
 		t.Error("a verified address did not make room for exactly the next")
 	}
@@ -66,9 +66,9 @@ func TestUnverifiedIntroductionExpires(t *testing.T) {
 	m := offline(t, Settings{}, "east.fleet")
 	m.receive(westAddr, west, []string{west}, northAddr)
 	m.receive(westAddr, west, []string{west})
-	m.tend(time.Now().Add(introductionLife / 2))
+	m.maintainPeers(time.Now().Add(introductionLife / 2))
 	wantText(t, "while it is awaited", m.known(), west+" ?")
-	m.tend(time.Now().Add(introductionLife + upkeep))
+	m.maintainPeers(time.Now().Add(introductionLife + maintenanceEvery))
 	wantText(t, "after a minute", m.known(), west)
 	wantText(t, "peers", len(m.peers), "1")
 }
@@ -76,14 +76,14 @@ func TestUnverifiedIntroductionExpires(t *testing.T) {
 func TestRepeatedIntroductionIsDialledButNotAwaitedForEver(t *testing.T) {
 	m := offline(t, Settings{}, "east.fleet")
 	m.receive(westAddr, west, []string{west}, northAddr)
-	m.peers[northAddr].introduced = time.Now().Add(-2 * introductionLife)
-	m.tend(time.Now().Add(repeatEvery + upkeep))
+	m.peers[northAddr].introducedAt = time.Now().Add(-2 * introductionLife)
+	m.maintainPeers(time.Now().Add(repeatEvery + maintenanceEvery))
 	wantText(t, "learned", m.known(), west)
 	wantText(t, "peers", len(m.peers), "2")
 
 	// A replica's word is better, and the resolver has to hear of it.
 	<-m.dirty
-	m.introduce(&introductions{by: bySibling, addrs: []string{northAddr}})
+	m.introduce(&introductions{by: byReplica, addrs: []string{northAddr}})
 	wantText(t, "changes to publish", len(m.dirty), "1")
 	wantText(t, "learned", m.known(), west+" ?")
 }
@@ -91,7 +91,7 @@ func TestRepeatedIntroductionIsDialledButNotAwaitedForEver(t *testing.T) {
 func TestAPeerThatWasGivenUpOnIsAwaitedOnceItIsConfigured(t *testing.T) {
 	m := offline(t, Settings{}, "east.fleet")
 	m.receive(westAddr, west, []string{west}, northAddr)
-	m.peers[northAddr].awaited = false
+	m.peers[northAddr].setState(linkOverdue)
 	m.Update(Settings{Peers: []string{westAddr, northAddr}})
 	wantText(t, "learned", m.known(), west+" ?")
 }
@@ -101,9 +101,9 @@ func TestUnreachablePeerIsForgottenUnlessItIsConfigured(t *testing.T) {
 		m := offline(t, Settings{Peers: []string{westAddr}, Forget: forget}, "east.fleet")
 		lose(m.receive(westAddr, west, []string{west}))
 		lose(m.receive(northAddr, north, []string{north}))
-		m.tend(time.Now().Add(after / 2))
+		m.maintainPeers(time.Now().Add(after / 2))
 		wantText(t, "early", m.known(), west+" "+north)
-		m.tend(time.Now().Add(after + upkeep))
+		m.maintainPeers(time.Now().Add(after + maintenanceEvery))
 		wantText(t, "late", m.known(), west)
 	}
 }
@@ -121,6 +121,6 @@ func TestGatewayWithNoPeersIsReadyButExpectsToBeRedialled(t *testing.T) {
 	m := offline(t, Settings{}, "east.fleet")
 	wantText(t, "at start", m.known(), "?")
 	wantText(t, "settled", m.Settled(), "true")
-	m.tend(m.born.Add(redialWait + upkeep))
+	m.maintainPeers(m.createdAt.Add(redialWait + maintenanceEvery))
 	wantText(t, "later", m.known(), "")
 }

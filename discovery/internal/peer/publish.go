@@ -18,16 +18,16 @@ import (
 func (f *Federation) publish() {
 	f.mu.Lock()
 	routes := f.routes()
-	settled := !routes.Unheard || time.Since(f.born) >= startupWait
-	// Readiness does not wait for peers that may not exist. Only denials do.
-	routes.Unheard = routes.Unheard || f.expecting
+	settled := !routes.Unheard || time.Since(f.createdAt) >= startupWait
+	// Readiness does not wait for peers that may not exist, but NXDOMAIN does.
+	routes.Unheard = routes.Unheard || f.awaitingFirstPeer
 	snapshot := f.newSnapshot(false)
 	push := false
 	if !proto.Equal(snapshot, f.snapshot) {
 		// When n gateways join at once, a push for each new link would make n³
-		// messages. So further introductions ride the next heartbeat.
-		sameZones := slices.EqualFunc(snapshot.GetZones(), f.snapshot.GetZones(), func(a, b *peerv1.Zone) bool { return proto.Equal(a, b) })
-		if push = !sameZones || time.Since(f.pushed) > heartbeatEvery; push {
+		// messages. So further introductions wait for the next heartbeat.
+		push = !sameZones(snapshot, f.snapshot) || time.Since(f.pushed) > heartbeatEvery
+		if push {
 			f.pushed = time.Now()
 		}
 		f.snapshot = snapshot
@@ -43,13 +43,17 @@ func (f *Federation) publish() {
 	}
 }
 
+func sameZones(a, b *peerv1.Snapshot) bool {
+	return slices.EqualFunc(a.GetZones(), b.GetZones(), func(x, y *peerv1.Zone) bool { return proto.Equal(x, y) })
+}
+
 // routes keeps a zone for as long as its peer is remembered, reachable or not.
 func (f *Federation) routes() remote.Routes {
-	routes := remote.Routes{Unheard: !f.siblingsRead, Accept: f.accept}
+	routes := remote.Routes{Unheard: !f.replicasRead, Accept: f.accept}
 	nearestFirst := func(a, b *peer) int { return cmp.Or(a.distance-b.distance, cmp.Compare(a.addr, b.addr)) }
 	index := map[string]int{}
 	for _, p := range slices.SortedFunc(maps.Values(f.peers), nearestFirst) {
-		routes.Unheard = routes.Unheard || p.awaited
+		routes.Unheard = routes.Unheard || p.state() == linkAwaited
 		for _, zone := range p.zones {
 			i, ok := index[zone.Name]
 			if !ok {
@@ -63,23 +67,32 @@ func (f *Federation) routes() remote.Routes {
 	return routes
 }
 
-// newSnapshot describes us to a peer or, with forSibling, to another replica.
+// newSnapshot describes us to a peer or, with forReplica, to another replica.
 // A replica is told of lost peers that have zones too, or it would deny their names.
-func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
+func (f *Federation) newSnapshot(forReplica bool) *peerv1.Snapshot {
 	snapshot := &peerv1.Snapshot{Advertise: f.cfg.Advertise, ReplicaId: f.replicaID}
-	if forSibling {
+	if forReplica {
 		snapshot.Starting = !f.Settled()
 	} else {
 		for _, zone := range f.own {
-			snapshot.Zones = append(snapshot.Zones, &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames})
+			snapshot.Zones = append(snapshot.Zones, &peerv1.Zone{
+				Name:       zone.Name,
+				Consul:     zone.Consul,
+				ShortNames: zone.ShortNames,
+			})
 		}
 	}
 	listed := func(p *peer) bool {
-		return p != nil && p.heard && !p.self && (p.live || forSibling && len(p.zones) > 0)
+		if p == nil || p.self {
+			return false
+		}
+		return p.state() == linkUp || (forReplica && p.state() == linkLost && len(p.zones) > 0)
 	}
 	for addr, p := range f.peers {
-		// Our own name for a cluster need not spread, once its own is known.
-		if alias := p.advertise != addr && listed(f.peers[p.advertise]) && f.peers[p.advertise].advertise == p.advertise; listed(p) && !alias {
+		// If we reach a cluster at its advertised address too, list only that one.
+		advertised := f.peers[p.advertise]
+		duplicate := p.advertise != addr && listed(advertised) && advertised.advertise == p.advertise
+		if listed(p) && !duplicate {
 			snapshot.Peers = append(snapshot.Peers, addr)
 		}
 	}
@@ -91,25 +104,34 @@ func (f *Federation) newSnapshot(forSibling bool) *peerv1.Snapshot {
 // Report describes the peers.
 func (f *Federation) Report() *report.Federation {
 	status := &report.Federation{
-		Listen: f.cfg.Listener.Addr().String(), Advertise: f.cfg.Advertise, Peers: []report.Peer{},
-		CertExpires: f.identity.Load().expires, Subscribers: len(f.server.subscribers()),
+		Listen:      f.cfg.Listener.Addr().String(),
+		Advertise:   f.cfg.Advertise,
+		Peers:       []report.Peer{},
+		CertExpires: f.identity.Load().expires,
+		Subscribers: len(f.server.subscribers()),
 	}
 	status.Refused, status.Refusals = f.refusals.report()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	status.Announced, status.Accept = zoneNames(f.own), f.accept
+	status.Announced = zoneNames(f.own)
+	status.Accept = f.accept
 	for _, addr := range slices.Sorted(maps.Keys(f.peers)) {
 		p := f.peers[addr]
 		entry := report.Peer{
-			Address: addr, State: report.Down, Problem: p.problem, Configured: p.configured,
-			Zones: zoneNames(p.zones), RTTSeconds: p.rtt.Seconds(), CertExpires: p.grant.Expires,
+			Address:     addr,
+			State:       report.Down,
+			Problem:     p.problem,
+			Configured:  p.configured,
+			Zones:       zoneNames(p.zones),
+			RTTSeconds:  p.rtt.Seconds(),
+			CertExpires: p.grant.Expires,
 		}
 		switch {
 		case p.self:
 			entry.State = report.Self
-		case !p.heard:
+		case !p.heard():
 			entry.State = report.Unheard
-		case p.live:
+		case p.state() == linkUp:
 			entry.State = report.Up
 		}
 		status.Peers = append(status.Peers, entry)

@@ -13,11 +13,12 @@ import (
 
 const (
 	keptRefusals = 64
-	// loggedPerMinute keeps a peer that varies its misdeeds from filling the log.
+	// loggedPerMinute keeps a peer that is refused for ever new reasons from
+	// filling the log.
 	loggedPerMinute = 30
 )
 
-// refusal is a failure that is the other side's fault, and will not mend soon.
+// refusal is a failure that is the other side's fault, and will not go away soon.
 type refusal struct{ reason string }
 
 func (r refusal) Error() string { return r.reason }
@@ -28,26 +29,31 @@ type refusals struct {
 
 	mu     sync.Mutex
 	count  uint64
-	latest *simplelru.LRU[[2]string, time.Time]
+	latest *simplelru.LRU[refusalKey, time.Time]
 	minute time.Time
 	logged int
 }
 
+type refusalKey struct{ from, reason string }
+
 func newRefusals(log *slog.Logger) *refusals {
-	latest, _ := simplelru.NewLRU[[2]string, time.Time](keptRefusals, nil) // fails only for a size below 1
+	latest, _ := simplelru.NewLRU[refusalKey, time.Time](keptRefusals, nil) // fails only for a size below 1
 	return &refusals{log: log, latest: latest}
 }
 
 func (r *refusals) add(from, reason string) {
-	key, now := [2]string{display.Text(from), display.Text(reason)}, time.Now()
+	key := refusalKey{from: display.Text(from), reason: display.Text(reason)}
+	now := time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if now.Sub(r.minute) > time.Minute {
-		r.minute, r.logged = now, 0
+		r.minute = now
+		r.logged = 0
 	}
-	if r.count++; !r.latest.Contains(key) && r.logged < loggedPerMinute {
+	r.count++
+	if !r.latest.Contains(key) && r.logged < loggedPerMinute {
 		r.logged++
-		r.log.Warn("refused a peer", "peer", key[0], "reason", key[1])
+		r.log.Warn("refused a peer", "peer", key.from, "reason", key.reason)
 	}
 	r.latest.Add(key, now)
 }
@@ -58,7 +64,7 @@ func (r *refusals) report() (uint64, []report.Refusal) {
 	list := []report.Refusal{}
 	for _, key := range r.latest.Keys() {
 		last, _ := r.latest.Peek(key)
-		list = append(list, report.Refusal{From: key[0], Reason: key[1], Last: last})
+		list = append(list, report.Refusal{From: key.from, Reason: key.reason, Last: last})
 	}
 	return r.count, list
 }

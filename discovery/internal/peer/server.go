@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// A thousand clusters of four replicas; one certificate may hold only a
-	// part of that.
+	// maxSubscribers allows for a thousand clusters of four replicas. One
+	// certificate may use only maxSubscribersEach of those places.
 	maxSubscribers     = 4 * maxPeers
 	maxSubscribersEach = 256
 	maxConnections     = 2 * maxSubscribers
@@ -51,19 +51,26 @@ type server struct {
 func newServer(f *Federation) *server {
 	s := &server{f: f, health: health.NewServer(), stopped: make(chan struct{}), streams: map[uint64]*subscriber{}}
 	s.grpc = grpc.NewServer(
-		grpc.Creds(serverCredentials{f}), grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.MaxConcurrentStreams(maxStreams), grpc.MaxRecvMsgSize(maxRequest), grpc.MaxHeaderListSize(bufferSize),
+		grpc.Creds(serverCredentials{f}),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxRecvMsgSize(maxRequest),
+		grpc.MaxHeaderListSize(bufferSize),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout, MaxConnectionIdle: pingEvery}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery / 6, PermitWithoutStream: true}),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
-		grpc.ReadBufferSize(0), grpc.WriteBufferSize(bufferSize), grpc.WaitForHandlers(true),
+		grpc.StaticStreamWindowSize(flowWindow),
+		grpc.StaticConnWindowSize(flowWindow),
+		grpc.ReadBufferSize(0),
+		grpc.WriteBufferSize(bufferSize),
+		grpc.WaitForHandlers(true),
 	)
 	peerv1.RegisterPeerServiceServer(s.grpc, s)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	s.health.SetServingStatus(peerv1.PeerService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 
 	open, shut := context.WithCancel(context.Background())
-	s.open, s.drain = open, sync.OnceFunc(func() {
+	s.open = open
+	s.drain = sync.OnceFunc(func() {
 		s.health.Shutdown()
 		// The port closes first, or a peer that is moved on could come back.
 		f.cfg.Listener.Close()
@@ -77,7 +84,8 @@ func newServer(f *Federation) *server {
 }
 
 func (s *server) serve() {
-	if err := s.grpc.Serve(netutil.LimitListener(s.f.cfg.Listener, maxConnections)); err != nil && !errors.Is(err, net.ErrClosed) && s.open.Err() == nil {
+	err := s.grpc.Serve(netutil.LimitListener(s.f.cfg.Listener, maxConnections))
+	if err != nil && !errors.Is(err, net.ErrClosed) && s.open.Err() == nil {
 		s.f.log.Error("the federation port stopped serving", "error", err)
 	}
 }
@@ -87,7 +95,7 @@ func (s *server) close() {
 	s.drain()
 	select {
 	case <-s.stopped:
-	case <-time.After(grace):
+	case <-time.After(closeGrace):
 		s.grpc.Stop()
 		<-s.stopped
 	}
@@ -124,7 +132,8 @@ func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.Q
 	sub := s.streams[req.GetStreamId()]
 	s.mu.Unlock()
 	if sub != nil && sub.introduces.by == caller(ctx).name() {
-		if topic, ok := answer.Lease.Hold(&sub.holder, time.Now().Add(answer.Keep)); ok {
+		topic, ok := answer.Lease.Hold(&sub.holder, time.Now().Add(answer.Keep))
+		if ok {
 			reply.Lease = &peerv1.Lease{StreamId: req.GetStreamId(), Topic: topic}
 		} else {
 			reply.KeepMillis = 0
@@ -141,6 +150,6 @@ func (s *server) subscribers() []*subscriber {
 
 func (s *server) wakeAll() {
 	for _, sub := range s.subscribers() {
-		nudge(sub.wake)
+		notify(sub.wake)
 	}
 }

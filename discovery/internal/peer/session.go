@@ -29,19 +29,25 @@ type session struct {
 	end     context.CancelCauseFunc
 	queries atomic.Int32
 
-	mu      sync.Mutex
-	heard   uint64 // invalidations so far
-	buckets map[uint64]*bucket
-	ended   bool
+	mu            sync.Mutex
+	invalidations uint64 // how many have arrived
+	buckets       map[uint64]*bucket
+	ended         bool
 }
 
 type bucket struct {
-	topic lease.Topic
-	heard uint64 // session.heard at its last invalidation
+	topic         lease.Topic
+	invalidatedAt uint64 // the value of session.invalidations at its last one
 }
 
 func newSession(conn *connection, end context.CancelCauseFunc) *session {
-	return &session{id: rand.Uint64() | 1, conn: conn, client: peerv1.NewPeerServiceClient(conn), end: end, buckets: map[uint64]*bucket{}}
+	return &session{
+		id:      rand.Uint64() | 1, // never 0
+		conn:    conn,
+		client:  peerv1.NewPeerServiceClient(conn),
+		end:     end,
+		buckets: map[uint64]*bucket{},
+	}
 }
 
 func (s *session) bucket(topic uint64) *bucket {
@@ -57,9 +63,9 @@ func (s *session) invalidate(topics []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, topic := range topics {
-		s.heard++
+		s.invalidations++
 		b := s.bucket(topic)
-		b.heard = s.heard
+		b.invalidatedAt = s.invalidations
 		b.topic.Bump()
 	}
 }
@@ -75,8 +81,11 @@ func (s *session) endLeases() {
 
 // closeWhenIdle lets a draining replica finish the queries that it has.
 func (s *session) closeWhenIdle(ctx context.Context) {
-	for deadline := time.Now().Add(grace); s.queries.Load() > 0 && time.Now().Before(deadline) && backoff.Sleep(ctx, quickGap); {
-		continue
+	deadline := time.Now().Add(closeGrace)
+	for s.queries.Load() > 0 && time.Now().Before(deadline) {
+		if !backoff.Sleep(ctx, quickGap) {
+			break
+		}
 	}
 	s.conn.Close()
 }
@@ -85,7 +94,7 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 	s.queries.Add(1)
 	defer s.queries.Add(-1)
 	s.mu.Lock()
-	before := s.heard
+	before := s.invalidations
 	s.mu.Unlock()
 
 	reply, err := s.client.Query(ctx, &peerv1.QueryRequest{Message: message, StreamId: s.id})
@@ -100,20 +109,15 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 	if granted := reply.GetLease(); granted.GetStreamId() == s.id {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if b := s.bucket(granted.GetTopic()); s.ended || b.heard > before {
-			answer.Keep = 0 // the end of the lease overtook it
+		b := s.bucket(granted.GetTopic())
+		if s.ended || b.invalidatedAt > before {
+			answer.Keep = 0 // The lease ended while the reply was on its way.
 		} else {
 			answer.Lease = b.topic.Stamp()
 		}
 	}
 	return answer, nil
 }
-
-// Address returns where the peer is dialled.
-func (p *peer) Address() string { return p.addr }
-
-// Down reports whether there is no link, and none is expected at once.
-func (p *peer) Down() bool { return p.down.Load() }
 
 // Query asks over the link. If the link breaks it asks again over the next,
 // so that the loss of a replica fails no query.
@@ -129,7 +133,9 @@ func (p *peer) Query(ctx context.Context, message []byte) (remote.Answer, error)
 		if err == nil {
 			return answer, nil
 		}
-		if code := status.Code(err); code != codes.Unavailable && code != codes.Canceled || ctx.Err() != nil || sends == maxSends {
+		code := status.Code(err)
+		linkBroke := code == codes.Unavailable || code == codes.Canceled
+		if !linkBroke || ctx.Err() != nil || sends == maxSends {
 			return remote.Answer{}, errors.New(describe(err))
 		}
 		s.end(err)
@@ -144,7 +150,10 @@ func (p *peer) await(ctx context.Context, failed *session) (*session, error) {
 			return s, nil
 		}
 		p.f.mu.Lock()
-		s, next, down, problem := p.session.Load(), p.next, p.Down(), p.problem
+		s := p.session.Load()
+		linkChanged := p.linkChanged
+		down := p.Down()
+		problem := p.problem
 		p.f.mu.Unlock()
 		if s != nil && s != failed {
 			return s, nil
@@ -153,7 +162,7 @@ func (p *peer) await(ctx context.Context, failed *session) (*session, error) {
 			return nil, errors.New("no link: " + problem)
 		}
 		select {
-		case <-next:
+		case <-linkChanged:
 		case <-ctx.Done():
 			return nil, errors.New("no link: reconnecting")
 		}

@@ -153,3 +153,18 @@ func TestSubscriberThatFallsBehindLosesItsStream(t *testing.T) {
 	wantText(t, "unsent", len(sub.unsent), "16384")
 	wantText(t, "sending", status.Code(sub.send(nil, nil, false, false)), "Aborted")
 }
+
+func TestUnorderedCrossesTheLink(t *testing.T) {
+	ca := newCA(t)
+	source := newMember(t, ca, "east.fleet")
+	source.cfg.Answer = func(_ context.Context, query []byte, _ func(string) bool) (remote.Answer, error) {
+		return remote.Answer{Unordered: string(query) == "unordered"}, nil
+	}
+	source.Start(Settings{})
+	s := newMember(t, ca, "west.fleet").linkTo(source)
+	for query, want := range map[string]string{"unordered": "true", "ordered": "false"} {
+		answer, err := s.query(t.Context(), []byte(query))
+		rig.Must(t, err)
+		wantText(t, query, answer.Unordered, want)
+	}
+}

@@ -18,21 +18,24 @@ import (
 // loses its stream, which ends all its leases.
 const maxUnsent = 1 << 14
 
+type watchStream = grpc.ServerStreamingServer[peerv1.WatchResponse]
+
 // subscriber is one Watch stream that we serve.
 type subscriber struct {
 	holder     lease.Holder
 	wake       chan struct{}
-	introduces introductions // guarded by Federation.mu, but for the name
+	introduces introductions // guarded by Federation.mu, except for by, which never changes
 
 	mu     sync.Mutex
 	unsent map[uint64]bool
 }
 
 // Watch implements the protocol's call of that name.
-func (s *server) Watch(req *peerv1.WatchRequest, stream grpc.ServerStreamingServer[peerv1.WatchResponse]) error {
-	f, v := s.f, caller(stream.Context())
+func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
+	f := s.f
+	v := caller(stream.Context())
 	if req.GetIntroductionsOnly() {
-		list := f.screenCaller(v.name(), req)
+		list := f.callerIntroduction(v.name(), req)
 		f.mu.Lock()
 		f.introduce(&list)
 		snapshot := f.newSnapshot(true)
@@ -48,20 +51,23 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream grpc.ServerStreamingServ
 	var sent *peerv1.Snapshot
 	heartbeat := time.NewTimer(0)
 	defer heartbeat.Stop()
-	for due := false; ; {
+	heartbeatDue := false
+	for {
 		f.mu.Lock()
 		snapshot := f.snapshot
 		f.mu.Unlock()
-		if err := sub.send(stream, snapshot, snapshot != sent, due); err != nil {
+		if err := sub.send(stream, snapshot, snapshot != sent, heartbeatDue); err != nil {
 			return err
 		}
-		// On the second, so that one wake-up of the process serves all streams.
-		sent, due = snapshot, false
+		sent = snapshot
+		heartbeatDue = false
+		// Heartbeats fall on whole seconds, so that the process wakes once for
+		// all streams.
 		heartbeat.Reset(time.Until(time.Now().Truncate(heartbeatEvery).Add(heartbeatEvery)))
 		select {
 		case <-sub.wake:
 		case <-heartbeat.C:
-			due = true
+			heartbeatDue = true
 		case <-stream.Context().Done():
 			return nil
 		case <-s.open.Done():
@@ -72,8 +78,9 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream grpc.ServerStreamingServ
 	}
 }
 
-// send sends what is owed, or a heartbeat if one is due.
-func (sub *subscriber) send(stream grpc.ServerStreamingServer[peerv1.WatchResponse], snapshot *peerv1.Snapshot, isNew, due bool) error {
+// send sends the snapshot if it is new, and any invalidations. If there is
+// neither, it sends a heartbeat if one is due.
+func (sub *subscriber) send(stream watchStream, snapshot *peerv1.Snapshot, isNew, due bool) error {
 	if isNew {
 		if err := stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}}); err != nil {
 			return err
@@ -87,23 +94,29 @@ func (sub *subscriber) send(stream grpc.ServerStreamingServer[peerv1.WatchRespon
 	case len(topics) >= maxUnsent:
 		return status.Error(codes.Aborted, "the subscriber is too far behind")
 	case len(topics) > 0:
-		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Invalidation{Invalidation: &peerv1.Invalidation{Topics: topics}}})
+		event := &peerv1.WatchResponse_Invalidation{Invalidation: &peerv1.Invalidation{Topics: topics}}
+		return stream.Send(&peerv1.WatchResponse{Event: event})
 	case due && !isNew:
-		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Heartbeat{Heartbeat: &peerv1.Heartbeat{}}})
+		event := &peerv1.WatchResponse_Heartbeat{Heartbeat: &peerv1.Heartbeat{}}
+		return stream.Send(&peerv1.WatchResponse{Event: event})
 	}
 	return nil
 }
 
 func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, error) {
 	f := s.f
-	sub := &subscriber{wake: make(chan struct{}, 1), unsent: map[uint64]bool{}, introduces: f.screenCaller(name, req)}
+	sub := &subscriber{
+		wake:       make(chan struct{}, 1),
+		unsent:     map[uint64]bool{},
+		introduces: f.callerIntroduction(name, req),
+	}
 	sub.holder.Ended = func(topic uint64) {
 		sub.mu.Lock()
 		if len(sub.unsent) < maxUnsent {
 			sub.unsent[topic] = true
 		}
 		sub.mu.Unlock()
-		nudge(sub.wake)
+		notify(sub.wake)
 	}
 	if err := s.register(req.GetStreamId(), sub); err != nil {
 		f.refusals.add(name, status.Convert(err).Message())
@@ -113,18 +126,18 @@ func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, 
 	defer f.mu.Unlock()
 	f.introduce(&sub.introduces)
 	// It can reach us, so a partition may have healed.
-	if p := f.peers[req.GetAdvertise()]; p != nil && !p.live {
-		nudge(p.retryNow)
+	if p := f.peers[req.GetAdvertise()]; p != nil && p.Down() {
+		notify(p.retryNow)
 	}
 	return sub, nil
 }
 
-// screenCaller returns the introduction that a caller makes of itself, if any.
-func (f *Federation) screenCaller(name string, req *peerv1.WatchRequest) introductions {
+// callerIntroduction returns the introduction that a caller makes of itself, if any.
+func (f *Federation) callerIntroduction(name string, req *peerv1.WatchRequest) introductions {
 	if req.GetAdvertise() == "" {
 		return introductions{by: name}
 	}
-	return f.screen(name, []string{req.GetAdvertise()})
+	return f.filterIntroductions(name, []string{req.GetAdvertise()})
 }
 
 func (s *server) register(id uint64, sub *subscriber) error {

@@ -1,0 +1,178 @@
+package peer
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/remote"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
+)
+
+// linkState says where the link to a peer stands.
+//
+//	linkAwaited <--> linkOverdue
+//	      |               |
+//	      +--> linkUp <---+
+//	            ^  |
+//	            |  v
+//	          linkLost
+type linkState int32
+
+const (
+	// linkAwaited means that the peer has never sent a snapshot, and is expected
+	// to. Until it does, it may have zones that we do not know of.
+	linkAwaited linkState = iota
+	// linkOverdue means that the peer has never sent a snapshot, and is no longer
+	// expected to. It is still dialled for as long as others introduce it.
+	linkOverdue
+	// linkUp means that there is a link, or that one has just ended and queries
+	// wait for a quick redial.
+	linkUp
+	// linkLost means that the peer was linked once. Its zones are remembered,
+	// and queries for them fail at once.
+	linkLost
+)
+
+// peer is one address of another gateway, and what was last heard from it.
+type peer struct {
+	f          *Federation
+	addr       string
+	introducer string // empty if the address came from the configuration
+	stop       context.CancelFunc
+	retryNow   chan struct{}
+
+	// These two may be read without a lock.
+	linkState atomic.Int32 // written under Federation.mu
+	session   atomic.Pointer[session]
+
+	// The rest is guarded by Federation.mu.
+	configured   bool          // the configuration lists the address now
+	linkChanged  chan struct{} // closed when a link comes up, or the peer goes down
+	links        int           // how many links have worked so far
+	problem      string        // why the last dial or link failed
+	introducedAt time.Time     // when we began to await the peer
+	mentionedAt  time.Time     // when it was last introduced
+	lostAt       time.Time
+	rtt          time.Duration
+	distance     int
+
+	// These come from the peer's last snapshot.
+	self       bool // the address leads to our own cluster
+	advertise  string
+	grant      certs.Grant
+	claims     []remote.Zone // the zones that it announced
+	zones      []remote.Zone // the claims that we accept
+	introduces introductions
+}
+
+func (p *peer) state() linkState { return linkState(p.linkState.Load()) }
+
+// setState needs the caller to hold Federation.mu.
+func (p *peer) setState(state linkState) { p.linkState.Store(int32(state)) }
+
+// heard reports whether the peer has ever sent a snapshot.
+func (p *peer) heard() bool {
+	state := p.state()
+	return state == linkUp || state == linkLost
+}
+
+// Address returns where the peer is dialled.
+func (p *peer) Address() string { return p.addr }
+
+// Down reports whether there is no link, and none is expected at once.
+func (p *peer) Down() bool { return p.state() != linkUp }
+
+// setDown stops queries from waiting for a link.
+func (p *peer) setDown(err error) {
+	p.f.mu.Lock()
+	defer p.f.mu.Unlock()
+	p.setDownLocked(err)
+}
+
+func (p *peer) setDownLocked(err error) {
+	f := p.f
+	if p.state() == linkUp {
+		p.setState(linkLost)
+		p.lostAt = time.Now()
+		f.changed()
+	}
+	p.wakeQueries()
+	if err == nil || f.ctx.Err() != nil {
+		return
+	}
+	// Only the first failure of a series is logged. Refusals have their own log.
+	if p.problem == "" {
+		f.log.Warn("peer is unreachable", "peer", p.addr, "problem", describe(err))
+	}
+	p.problem = describe(err)
+}
+
+func (p *peer) wakeQueries() {
+	close(p.linkChanged)
+	p.linkChanged = make(chan struct{})
+}
+
+// applySnapshot replaces all that the peer said before. Its zones and its
+// introductions are applied under one lock. Otherwise there would be a moment
+// at which every peer seemed to have been heard.
+func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) {
+	f := p.f
+	introduces := f.filterIntroductions(v.name(), snapshot.GetPeers())
+	self := f.isOwnCluster(snapshot)
+	var claims []remote.Zone
+	if !self {
+		claims = claimsOf(snapshot)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	zonesChanged := !slices.Equal(claims, p.claims) || !slices.Equal(v.grant.Zones, p.grant.Zones)
+	identityChanged := p.self != self || p.advertise != snapshot.GetAdvertise()
+	p.self = self
+	p.advertise = snapshot.GetAdvertise()
+	p.grant = v.grant
+	p.claims = claims
+	p.introduces = introduces
+	if zonesChanged || p.state() != linkUp {
+		f.filterClaims(p)
+		f.log.Info("heard from a peer", "peer", p.addr, "zones", zoneNames(p.zones))
+		f.changed()
+	} else if identityChanged {
+		f.changed()
+	}
+
+	p.setState(linkUp)
+	p.problem = ""
+	if !self {
+		f.awaitingFirstPeer = false
+	}
+	f.introduce(&p.introduces)
+	if p.session.Load() != s {
+		p.session.Store(s)
+		p.links++
+		p.wakeQueries()
+	}
+}
+
+// isOwnCluster reports whether a snapshot came from us or one of our replicas.
+func (f *Federation) isOwnCluster(snapshot *peerv1.Snapshot) bool {
+	if snapshot.GetReplicaId() == f.replicaID {
+		return true
+	}
+	return f.cfg.Advertise != "" && snapshot.GetAdvertise() == f.cfg.Advertise
+}
+
+func claimsOf(snapshot *peerv1.Snapshot) []remote.Zone {
+	var claims []remote.Zone
+	for _, zone := range snapshot.GetZones() {
+		claims = append(claims, remote.Zone{
+			Name:       zone.GetName(),
+			Consul:     zone.GetConsul(),
+			ShortNames: zone.GetShortNames(),
+		})
+	}
+	return claims
+}
