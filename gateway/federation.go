@@ -27,8 +27,11 @@ func (g *Gateway) bindFederation() error {
 	}
 	g.federation, err = discovery.NewFederation(discovery.FederationConfig{
 		// A balancer that sends PROXY headers usually does so on every port.
-		Listener: g.dns.Proxied(listener), Advertise: advertise,
-		CAFile: settings.CAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile,
+		Listener:  g.dns.Proxied(listener),
+		Advertise: advertise,
+		CAFile:    settings.CAFile,
+		CertFile:  settings.CertFile,
+		KeyFile:   settings.KeyFile,
 		Answer: func(ctx context.Context, query []byte, announced func(string) bool) (remote.Answer, error) {
 			return g.resolver.AnswerPeer(ctx, query, announced)
 		},
@@ -42,10 +45,19 @@ func (g *Gateway) bindFederation() error {
 
 func federationSettings(cfg Config) discovery.FederationSettings {
 	f := cfg.Federation
-	settings := discovery.FederationSettings{Peers: f.Peers, Replicas: f.Replicas, Accept: f.Accept, Forget: cfg.Cache.Stale}
+	settings := discovery.FederationSettings{
+		Peers:    f.Peers,
+		Replicas: f.Replicas,
+		Accept:   f.Accept,
+		Forget:   cfg.Cache.Stale,
+	}
 	for _, c := range cfg.Clusters {
 		for _, zone := range c.Zones {
-			settings.Zones = append(settings.Zones, remote.Zone{Name: zone, Consul: c.Type == "consul", ShortNames: c.ShortNames})
+			settings.Zones = append(settings.Zones, remote.Zone{
+				Name:       zone,
+				Consul:     c.Type == "consul",
+				ShortNames: c.ShortNames,
+			})
 		}
 	}
 	return settings

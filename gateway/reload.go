@@ -38,26 +38,29 @@ func (g *Gateway) Reload(load func() (Config, error)) error {
 }
 
 func (g *Gateway) apply(cfg Config) error {
-	var fixed []string
-	pin(&fixed, "listen", &cfg.Listen, g.cfg.Listen)
-	pin(&fixed, "admin", &cfg.Admin, g.cfg.Admin)
-	pin(&fixed, "log.format", &cfg.Log.Format, g.cfg.Log.Format)
-	if next, running := &cfg.Federation, g.cfg.Federation; next.on() != running.on() {
-		pin(&fixed, "federation", next, running)
+	var needsRestart []string
+	keepRunning(&needsRestart, "listen", &cfg.Listen, g.cfg.Listen)
+	keepRunning(&needsRestart, "admin", &cfg.Admin, g.cfg.Admin)
+	keepRunning(&needsRestart, "log.format", &cfg.Log.Format, g.cfg.Log.Format)
+	next := &cfg.Federation
+	running := g.cfg.Federation
+	if next.on() != running.on() {
+		keepRunning(&needsRestart, "federation", next, running)
 	} else {
-		pin(&fixed, "federation.listen", &next.Listen, running.Listen)
-		pin(&fixed, "federation.advertise", &next.Advertise, running.Advertise)
-		pin(&fixed, "federation.ca_file", &next.CAFile, running.CAFile)
-		pin(&fixed, "federation.cert_file", &next.CertFile, running.CertFile)
-		pin(&fixed, "federation.key_file", &next.KeyFile, running.KeyFile)
+		keepRunning(&needsRestart, "federation.listen", &next.Listen, running.Listen)
+		keepRunning(&needsRestart, "federation.advertise", &next.Advertise, running.Advertise)
+		keepRunning(&needsRestart, "federation.ca_file", &next.CAFile, running.CAFile)
+		keepRunning(&needsRestart, "federation.cert_file", &next.CertFile, running.CertFile)
+		keepRunning(&needsRestart, "federation.key_file", &next.KeyFile, running.KeyFile)
 	}
-	// The rest was checked against listeners that we do not have: an upstream
-	// might now be one of those that we do.
+	// The configuration was checked against its own listeners, but we keep the
+	// running ones. Check again, in case an upstream is one of those.
 	cfg, err := cfg.Normalize()
 	if err != nil {
 		return err
 	}
-	g.cfg, g.reloads.NeedsRestart = cfg, fixed
+	g.cfg = cfg
+	g.reloads.NeedsRestart = needsRestart
 	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())
 	closeWatchers(retired)
@@ -68,9 +71,10 @@ func (g *Gateway) apply(cfg Config) error {
 	return nil
 }
 
-// pin keeps a setting at its running value, and notes the key if that differs.
-func pin[T any](keys *[]string, key string, next *T, running T) {
+// keepRunning keeps a setting at its running value, and notes the key if that differs.
+func keepRunning[T any](keys *[]string, key string, next *T, running T) {
 	if !reflect.DeepEqual(*next, running) {
-		*keys, *next = append(*keys, key), running
+		*keys = append(*keys, key)
+		*next = running
 	}
 }

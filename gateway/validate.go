@@ -14,7 +14,8 @@ const (
 	minCacheBytes = 64 << 10
 	// RFC 1035 lets every client expect 512 octets, and 65507 is the largest
 	// UDP payload that IPv4 can carry.
-	minUDPSize, maxUDPSize = 512, 65507
+	minUDPSize = 512
+	maxUDPSize = 65507
 	// RFC 2181 section 8.
 	maxConfiguredTTL = math.MaxInt32 * time.Second
 )

@@ -54,7 +54,8 @@ func (v *validator) listener(key, address string, defaultPort uint16) string {
 	this := boundAddress{key, ip, port}
 	for _, other := range v.bound {
 		if port != 0 && port == other.port && (ip == other.ip || this.wildcard() || other.wildcard()) {
-			v.refuse(key, "%q overlaps %s; remove one or change its port (a wildcard address must have its port to itself)", address, other.key)
+			v.refuse(key, "%q overlaps %s; remove one or change its port "+
+				"(a wildcard address must have its port to itself)", address, other.key)
 			return ""
 		}
 	}
@@ -99,7 +100,8 @@ func (v *validator) upstream(s string, defaultPort uint16, wanted string) (strin
 	}
 	for _, b := range v.bound {
 		if ip.IsValid() && b.port == port && (b.ip == ip || b.wildcard() && isOwnAddress(ip)) {
-			return "", fmt.Errorf("%q is this gateway's own listener (%s), so queries would loop; name %s, or listen on another port", s, b.key, wanted)
+			return "", fmt.Errorf("%q is this gateway's own listener (%s), so queries would loop; "+
+				"name %s, or listen on another port", s, b.key, wanted)
 		}
 	}
 	return hosts.Join(host, port), nil

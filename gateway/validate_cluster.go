@@ -118,7 +118,9 @@ func (v *validator) upstreams(key string, c Cluster) []string {
 	if c.Type == "dns" {
 		port = standardDNSPort
 	}
-	out := v.list(key, c.Upstreams, func(s string) (string, error) { return v.upstream(s, port, "the cluster's DNS server") })
+	out := v.list(key, c.Upstreams, func(s string) (string, error) {
+		return v.upstream(s, port, "the cluster's DNS server")
+	})
 	if len(out) > maxConfiguredUpstreams {
 		v.refuse(key, "%d upstreams are too many; list %d at most", len(out), maxConfiguredUpstreams)
 	}

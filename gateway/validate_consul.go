@@ -20,9 +20,11 @@ const (
 
 func (v *validator) consul(key string, c Cluster) Consul {
 	api := c.Consul
-	if api.Address = strings.TrimSpace(api.Address); api.Address == "" {
+	api.Address = strings.TrimSpace(api.Address)
+	if api.Address == "" {
 		if api != (Consul{}) {
-			v.refuse(key+".address", "the other consul keys do nothing without it; give the API's address, such as http://10.0.0.5:8500")
+			v.refuse(key+".address",
+				"the other consul keys do nothing without it; give the API's address, such as http://10.0.0.5:8500")
 		}
 		return Consul{}
 	}
@@ -37,17 +39,20 @@ func (v *validator) consul(key string, c Cluster) Consul {
 	if (api.CertFile == "") != (api.KeyFile == "") {
 		v.refuse(key+".cert_file", "a client certificate needs both cert_file and key_file; give both or neither")
 	}
-	if api.DNSService = strings.TrimSpace(api.DNSService); strings.ContainsAny(api.DNSService, "/?#% ") {
+	api.DNSService = strings.TrimSpace(api.DNSService)
+	if strings.ContainsAny(api.DNSService, "/?#% ") {
 		v.refuse(key+".dns_service", "%q is not a service's name; give the name alone, such as consul-dns", api.DNSService)
 	}
-	if api.DNSPort = cmp.Or(api.DNSPort, defaultDNSPort); api.DNSPort < 1 || api.DNSPort > 65535 {
+	api.DNSPort = cmp.Or(api.DNSPort, defaultDNSPort)
+	if api.DNSPort < 1 || api.DNSPort > 65535 {
 		v.refuse(key+".dns_port", "port %d is out of range; use a number from 1 to 65535", api.DNSPort)
 	}
 	watches := defaultMaxWatches
 	if api.MaxWatches != nil {
 		watches = *api.MaxWatches
 	}
-	if api.MaxWatches = &watches; watches < 0 || watches > maxMaxWatches {
+	api.MaxWatches = &watches
+	if watches < 0 || watches > maxMaxWatches {
 		v.refuse(key+".max_watches", "%d is out of range; use 0, for no watches, to %d", watches, maxMaxWatches)
 	}
 	return api
@@ -56,12 +61,18 @@ func (v *validator) consul(key string, c Cluster) Consul {
 // parseAPIAddress never quotes the address before it is known to hold no secret.
 func parseAPIAddress(api Consul) (string, error) {
 	if strings.ContainsAny(api.Address, "@?#") {
-		return "", errors.New("the address holds credentials or parameters; give scheme, host and port alone, and put a token in token_file")
+		return "", errors.New("the address holds credentials or parameters; " +
+			"give scheme, host and port alone, and put a token in token_file")
 	}
 	wantsTLS := api.CAFile != "" || api.CertFile != "" || api.ServerName != ""
 	scheme, rest, explicit := strings.Cut(api.Address, "://")
-	if scheme = strings.ToLower(scheme); !explicit {
-		scheme, rest = map[bool]string{false: "http", true: "https"}[wantsTLS], api.Address
+	scheme = strings.ToLower(scheme)
+	if !explicit {
+		rest = api.Address
+		scheme = "http"
+		if wantsTLS {
+			scheme = "https"
+		}
 	}
 	port := uint16(defaultConsulPort)
 	switch {
@@ -81,7 +92,8 @@ func parseAPIAddress(api Consul) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if path, err = url.PathUnescape(path); err != nil {
+	path, err = url.PathUnescape(path)
+	if err != nil {
 		return "", fmt.Errorf("%q has a bad escape in its path; write a percent sign as %%25", api.Address)
 	}
 	u := url.URL{Scheme: scheme, Host: hosts.Join(host, port), Path: strings.TrimRight(path, "/")}

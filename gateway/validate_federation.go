@@ -27,19 +27,23 @@ func (v *validator) federation(f Federation) Federation {
 			v.refuse("federation."+file[0], "federation always uses mutual TLS; give the file, which zoneferry certs can make")
 		}
 	}
-	if f.Listen = strings.TrimSpace(f.Listen); f.Listen == "" {
+	f.Listen = strings.TrimSpace(f.Listen)
+	if f.Listen == "" {
 		f.Listen = strconv.Itoa(defaultPeerPort)
 	}
 	f.Listen = v.listener("federation.listen", f.Listen, defaultPeerPort)
 
-	// With any free port to listen on, that is the one to advertise.
-	if host, anyPort := strings.CutSuffix(strings.TrimSpace(f.Advertise), ":0"); anyPort && strings.HasSuffix(f.Listen, ":0") {
+	// If the listener has port 0, so may the advertised address: both then mean
+	// the port that is bound. The parser refuses port 0, so it is given port 1.
+	host, anyPort := strings.CutSuffix(strings.TrimSpace(f.Advertise), ":0")
+	if anyPort && strings.HasSuffix(f.Listen, ":0") {
 		f.Advertise = strings.TrimSuffix(v.peerAddress("federation.advertise", host+":1"), "1") + "0"
 	} else {
 		f.Advertise = v.peerAddress("federation.advertise", f.Advertise)
 	}
 	f.Replicas = v.peerAddress("federation.replicas", f.Replicas)
-	if f.Peers = v.list("federation.peers", f.Peers, parsePeerAddress); len(f.Peers) > maxPeers {
+	f.Peers = v.list("federation.peers", f.Peers, parsePeerAddress)
+	if len(f.Peers) > maxPeers {
 		v.refuse("federation.peers", "%d peers are too many; one is enough, and %d is the limit", len(f.Peers), maxPeers)
 	}
 	f.Accept = v.list("federation.accept", f.Accept, dnsname.ParseZone)
@@ -47,7 +51,8 @@ func (v *validator) federation(f Federation) Federation {
 }
 
 func (v *validator) peerAddress(key, s string) string {
-	if s = strings.TrimSpace(s); s == "" {
+	s = strings.TrimSpace(s)
+	if s == "" {
 		return ""
 	}
 	addr, err := parsePeerAddress(s)

@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
@@ -19,7 +17,8 @@ func (v *validator) groups(c Config) []Group {
 	}
 	groups := slices.Clone(c.Groups)
 	for i := range groups {
-		g, key := &groups[i], fmt.Sprintf("groups[%d]", i)
+		g := &groups[i]
+		key := fmt.Sprintf("groups[%d]", i)
 		zone, err := dnsname.ParseZone(g.Zone)
 		switch {
 		case err != nil:
@@ -31,14 +30,18 @@ func (v *validator) groups(c Config) []Group {
 		default:
 			owners[zone] = key
 		}
-		g.Zone, g.Mode = zone, v.choice(key+".mode", g.Mode, "failover", "merge")
+		g.Zone = zone
+		g.Mode = v.choice(key+".mode", g.Mode, "failover", "merge")
 	}
 	for i := range groups {
-		g, key := &groups[i], fmt.Sprintf("groups[%d].members", i)
+		g := &groups[i]
+		key := fmt.Sprintf("groups[%d].members", i)
 		if len(g.Members) == 0 {
 			v.refuse(key, `the group has no members; list zones, or a pattern such as "*.fleet.internal"`)
 		}
-		g.Members = v.list(key, g.Members, func(s string) (string, error) { return parseMember(s, owners, c.Federation.on()) })
+		g.Members = v.list(key, g.Members, func(s string) (string, error) {
+			return parseMember(s, owners, c.Federation.on())
+		})
 	}
 	return groups
 }
@@ -56,7 +59,7 @@ func parseMember(s string, owners map[string]string, federated bool) (string, er
 	case strings.HasPrefix(owners[zone], "groups"):
 		return "", fmt.Errorf("%q is a group, and groups do not nest; list its members instead", zone)
 	case owners[zone] == "" && !federated:
-		return "", errors.New(strconv.Quote(zone) + " is no cluster's zone, and without federation none can be learned; check its spelling")
+		return "", fmt.Errorf("%q is no cluster's zone, and without federation none can be learned; check its spelling", zone)
 	}
 	return zone, nil
 }

@@ -16,7 +16,8 @@ type watcher struct {
 // ones that are no longer needed. A changed cluster gets a new one, as it gets
 // a new cache.
 func (g *Gateway) updateWatchers() (retired map[string]watcher) {
-	retired, g.watchers = g.watchers, map[string]watcher{}
+	retired = g.watchers
+	g.watchers = map[string]watcher{}
 	for _, c := range g.cfg.Clusters {
 		api := c.Consul
 		if api.Address == "" {
@@ -27,12 +28,21 @@ func (g *Gateway) updateWatchers() (retired map[string]watcher) {
 			delete(retired, c.Name)
 			continue
 		}
-		g.watchers[c.Name] = watcher{settings: c, Consul: discovery.WatchConsul(discovery.ConsulConfig{
-			Address: api.Address, TokenFile: api.TokenFile, FromEnvironment: api.FromEnvironment,
-			CAFile: api.CAFile, CertFile: api.CertFile, KeyFile: api.KeyFile, ServerName: api.ServerName,
-			Domain: c.Domain, MaxWatches: *api.MaxWatches,
-			Upstreams: c.Upstreams, DNSService: api.DNSService, DNSPort: api.DNSPort,
-		}, g.log.With("cluster", c.Name))}
+		consul := discovery.WatchConsul(discovery.ConsulConfig{
+			Address:         api.Address,
+			TokenFile:       api.TokenFile,
+			FromEnvironment: api.FromEnvironment,
+			CAFile:          api.CAFile,
+			CertFile:        api.CertFile,
+			KeyFile:         api.KeyFile,
+			ServerName:      api.ServerName,
+			Domain:          c.Domain,
+			MaxWatches:      *api.MaxWatches,
+			Upstreams:       c.Upstreams,
+			DNSService:      api.DNSService,
+			DNSPort:         api.DNSPort,
+		}, g.log.With("cluster", c.Name))
+		g.watchers[c.Name] = watcher{Consul: consul, settings: c}
 	}
 	return retired
 }

@@ -12,9 +12,15 @@ import (
 func (g *Gateway) resolverConfig() resolver.Config {
 	cfg := g.cfg
 	out := resolver.Config{
-		Allow:      prefixes(cfg.Allow),
-		CacheBytes: cfg.Cache.MaxBytes, Hold: cfg.Cache.Hold, Lease: cfg.Cache.Lease, Stale: cfg.Cache.Stale, MinTTL: cfg.Cache.MinTTL,
-		UDPSize: cfg.UDP.MaxSize, Trim: cfg.UDP.Overflow == "trim", MaxPending: cfg.Limits.PendingQueries,
+		Allow:          prefixes(cfg.Allow),
+		CacheBytes:     cfg.Cache.MaxBytes,
+		Hold:           cfg.Cache.Hold,
+		Lease:          cfg.Cache.Lease,
+		Stale:          cfg.Cache.Stale,
+		MinTTL:         cfg.Cache.MinTTL,
+		UDPSize:        cfg.UDP.MaxSize,
+		Trim:           cfg.UDP.Overflow == "trim",
+		MaxPending:     cfg.Limits.PendingQueries,
 		AliasResolvers: cfg.AliasResolvers,
 		Nameservers:    nameservers(cfg.Nameservers, g.dns.Addrs()),
 	}
@@ -23,12 +29,19 @@ func (g *Gateway) resolverConfig() resolver.Config {
 	}
 	for _, c := range cfg.Clusters {
 		cluster := resolver.Cluster{
-			Name: c.Name, Consul: c.Type == "consul", Zones: c.Zones, Domain: c.Domain,
-			Upstreams: c.Upstreams, Transport: c.Transport, Policy: c.Policy,
-			ShortNames: c.ShortNames, Reverse: prefixes(c.Reverse),
+			Name:       c.Name,
+			Consul:     c.Type == "consul",
+			Zones:      c.Zones,
+			Domain:     c.Domain,
+			Upstreams:  c.Upstreams,
+			Transport:  c.Transport,
+			Policy:     c.Policy,
+			ShortNames: c.ShortNames,
+			Reverse:    prefixes(c.Reverse),
 		}
 		if w, ok := g.watchers[c.Name]; ok {
-			cluster.Changes, cluster.Discovered = w.Consul, w.Upstreams()
+			cluster.Changes = w.Consul
+			cluster.Discovered = w.Upstreams()
 		}
 		out.Clusters = append(out.Clusters, cluster)
 	}

@@ -47,7 +47,12 @@ type Server struct {
 
 // New returns a server that will own listener.
 func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
-	s := &Server{gateway: gateway, listener: netutil.LimitListener(listener, maxConnections), log: log, template: parsePage()}
+	s := &Server{
+		gateway:  gateway,
+		listener: netutil.LimitListener(listener, maxConnections),
+		log:      log,
+		template: parsePage(),
+	}
 	guarded := http.NewServeMux()
 	guarded.HandleFunc("GET /status", s.status)
 	guarded.HandleFunc("GET /explain", s.explain)
@@ -89,7 +94,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if client, err := netip.ParseAddrPort(r.RemoteAddr); err != nil || !s.gateway.Allows(client.Addr()) {
+		client, err := netip.ParseAddrPort(r.RemoteAddr)
+		if err != nil || !s.gateway.Allows(client.Addr()) {
 			plain(w, http.StatusForbidden, edns.NotAllowed)
 			return
 		}

@@ -15,8 +15,15 @@ const maxScrapes = 8
 
 func metricsHandler(status func() report.Status) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(status), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError})
+	registry.MustRegister(
+		collector(status),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		ErrorHandling:       promhttp.ContinueOnError,
+	})
 }
 
 // collector turns a status into metrics when they are scraped, so that a query
@@ -28,8 +35,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends the metrics.
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	status, m := c(), metrics(out)
-	m.gauge("ready", "Whether /readyz passes.", one(status.Ready))
+	status := c()
+	m := metrics(out)
+	m.gauge("ready", "Whether /readyz passes.", gaugeValue(status.Ready))
 	m.queries(status.Queries)
 	m.gauge("cache_entries", "Answers in the cache.", float64(status.Cache.Entries))
 	m.gauge("cache_bytes", "Bytes in the cache.", float64(status.Cache.Bytes))
@@ -42,7 +50,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("reloads_total", reloads, status.Reload.Applied, "result", "applied")
 	m.counter("reloads_total", reloads, status.Reload.Failed, "result", "failed")
 	m.gauge("config_in_force", "Whether the last configuration read was valid and needs no restart.",
-		one(status.Reload.Error == "" && len(status.Reload.NeedsRestart) == 0))
+		gaugeValue(status.Reload.Error == "" && len(status.Reload.NeedsRestart) == 0))
 	for _, cluster := range status.Clusters {
 		m.cluster(cluster)
 	}
@@ -55,9 +63,11 @@ type metrics chan<- prometheus.Metric
 
 func (m metrics) queries(q report.Queries) {
 	for _, count := range q.ByZone {
-		m.counter("queries_total", "Replies sent.", count.N, "zone", count.Zone, "transport", count.Transport, "rcode", count.Rcode)
+		m.counter("queries_total", "Replies sent.", count.N,
+			"zone", count.Zone, "transport", count.Transport, "rcode", count.Rcode)
 	}
-	duration := prometheus.NewDesc("zoneferry_query_wait_seconds", "How long replies waited for a fetch. Those that needed none count as 0.", nil, nil)
+	duration := prometheus.NewDesc("zoneferry_query_wait_seconds",
+		"How long replies waited for a fetch. Those that needed none count as 0.", nil, nil)
 	m <- prometheus.MustNewConstHistogram(duration, q.Total, q.WaitSeconds, q.WaitBuckets)
 	m.counter("cache_hits_total", "Queries answered from a fresh entry.", q.Hits)
 	m.counter("cache_misses_total", "Queries in a zone that found no fresh entry.", q.Misses)
@@ -73,18 +83,19 @@ func (m metrics) queries(q report.Queries) {
 func (m metrics) cluster(c report.Cluster) {
 	// Not "cluster", with which a fleet's Prometheus marks where a series came from.
 	name := []string{"upstream_cluster", c.Name}
-	m.gauge("cluster_up", "Whether any upstream is expected to answer.", one(c.State != report.Down), name...)
+	m.gauge("cluster_up", "Whether any upstream is expected to answer.", gaugeValue(c.State != report.Down), name...)
 	m.counter("hedges_total", "Attempts started because another was silent.", c.Hedges, name...)
 	for _, u := range c.Upstreams {
 		path := []string{"upstream_cluster", c.Name, "upstream", u.Address, "transport", u.Transport}
-		m.gauge("upstream_up", "Whether the probe gets an answer.", one(u.State != report.Down), path...)
-		m.gauge("upstream_denied", "Whether ACLs seem to deny the agent's token.", one(u.State == report.Denied), path...)
+		m.gauge("upstream_up", "Whether the probe gets an answer.", gaugeValue(u.State != report.Down), path...)
+		m.gauge("upstream_denied", "Whether ACLs seem to deny the agent's token.",
+			gaugeValue(u.State == report.Denied), path...)
 		m.gauge("upstream_rtt_seconds", "The smoothed round trip.", u.RTTSeconds, path...)
 		m.counter("upstream_attempts_total", "Queries sent, not counting probes.", u.Attempts, path...)
 		m.counter("upstream_failures_total", "Attempts that ended in an error or a useless reply.", u.Failures, path...)
 	}
 	if api := c.API; api != nil && api.State != report.Off {
-		m.gauge("consul_api_up", "Whether the API can be followed.", one(api.State == report.Up), name...)
+		m.gauge("consul_api_up", "Whether the API can be followed.", gaugeValue(api.State == report.Up), name...)
 		m.gauge("consul_watches", "Services being watched.", float64(len(api.Watches)), name...)
 		m.gauge("consul_max_watches", "The bound on watches.", float64(api.MaxWatches), name...)
 		m.counter("consul_watch_changes_total", "Changes that watches reported.", api.Changes, name...)
@@ -92,7 +103,8 @@ func (m metrics) cluster(c report.Cluster) {
 }
 
 func (m metrics) federation(f *report.Federation) {
-	m.gauge("certificate_expiry_timestamp_seconds", "When our federation certificate expires, or a CA that it depends on.", float64(f.CertExpires.Unix()))
+	m.gauge("certificate_expiry_timestamp_seconds", "When our federation certificate expires, or a CA that it depends on.",
+		float64(f.CertExpires.Unix()))
 	m.gauge("peer_subscribers", "Replicas of other clusters that follow us.", float64(f.Subscribers))
 	m.counter("peer_refusals_total", "Certificates, claims and queries of peers that were refused.", f.Refused)
 	states := map[string]int{report.Up: 0, report.Down: 0, report.Unheard: 0}
@@ -101,8 +113,9 @@ func (m metrics) federation(f *report.Federation) {
 			continue
 		}
 		// An address that someone merely mentioned does not get series of its own.
-		if states[p.State]++; p.State != report.Unheard || p.Configured {
-			m.gauge("peer_up", "Whether there is a link to the peer.", one(p.State == report.Up), "peer", p.Address)
+		states[p.State]++
+		if p.State != report.Unheard || p.Configured {
+			m.gauge("peer_up", "Whether there is a link to the peer.", gaugeValue(p.State == report.Up), "peer", p.Address)
 			m.gauge("peer_rtt_seconds", "The round trip to the peer.", p.RTTSeconds, "peer", p.Address)
 		}
 	}
@@ -125,12 +138,13 @@ func (m metrics) send(kind prometheus.ValueType, name, help string, value float6
 	for i := 0; i < len(labels); i += 2 {
 		named[labels[i]] = labels[i+1]
 	}
-	if metric, err := prometheus.NewConstMetric(prometheus.NewDesc("zoneferry_"+name, help, nil, named), kind, value); err == nil {
+	desc := prometheus.NewDesc("zoneferry_"+name, help, nil, named)
+	if metric, err := prometheus.NewConstMetric(desc, kind, value); err == nil {
 		m <- metric // the only error is a label that is not UTF-8
 	}
 }
 
-func one(condition bool) float64 {
+func gaugeValue(condition bool) float64 {
 	if condition {
 		return 1
 	}

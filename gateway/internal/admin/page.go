@@ -11,7 +11,8 @@ import (
 )
 
 // The page has no script, and may load nothing.
-const pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 //go:embed page.html
 var pageText string
@@ -39,7 +40,8 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request) {
 	v := view{Name: r.FormValue("name"), Type: r.FormValue("type")}
 	if v.Name != "" {
 		explanation, err := s.explainRequest(r)
-		if v.Error = err; err == nil {
+		v.Error = err
+		if err == nil {
 			v.Explanation = &explanation
 		}
 	}

@@ -15,13 +15,15 @@ type picture struct {
 }
 
 type box struct {
-	X, Y, From, To       int // its corner; the ends of its line
+	X, Y                 int // its corner
+	From, To             int // the ends of its line to the gateway
 	Title, Detail, State string
 }
 
 // draw lays the picture out. The tables have whatever does not fit.
 func draw(status *report.Status) picture {
-	const rowHeight, maxRows = 62, 8
+	const rowHeight = 62
+	const maxRows = 8
 	var clusters, peers []box
 	for _, c := range status.Clusters {
 		up := 0
@@ -37,7 +39,8 @@ func draw(status *report.Status) picture {
 		for _, p := range status.Federation.Peers {
 			b := box{X: 710, From: 710, To: 600, Title: p.Address, Detail: "peer, " + p.State, State: p.State}
 			if len(p.Zones) > 0 {
-				b.Title, b.Detail = display.Zone(p.Zones[0]), p.Address+", "+p.State
+				b.Title = display.Zone(p.Zones[0])
+				b.Detail = p.Address + ", " + p.State
 			}
 			peers = append(peers, b)
 		}
@@ -47,11 +50,15 @@ func draw(status *report.Status) picture {
 	for _, side := range [][]box{clusters, peers} {
 		if len(side) > maxRows {
 			last := &side[maxRows-1]
-			last.Title, last.Detail, last.State = fmt.Sprintf("%d more", len(side)-maxRows+1), "listed below", ""
+			last.Title = fmt.Sprintf("%d more", len(side)-maxRows+1)
+			last.Detail = "listed below"
+			last.State = ""
 			side = side[:maxRows]
 		}
 		for i, b := range side {
-			b.Y, b.Title, b.Detail = p.Middle+rowHeight*i-rowHeight*(len(side)-1)/2, clip(b.Title, 30), clip(b.Detail, 40)
+			b.Y = p.Middle + rowHeight*i - rowHeight*(len(side)-1)/2
+			b.Title = clip(b.Title, 30)
+			b.Detail = clip(b.Detail, 40)
 			p.Boxes = append(p.Boxes, b)
 		}
 	}

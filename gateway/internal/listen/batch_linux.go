@@ -18,8 +18,8 @@ type mmsghdr struct {
 	size uint32
 }
 
-// peer is where a datagram came from and which of our addresses it came to.
-type peer struct {
+// sender is where a datagram came from and which of our addresses it came to.
+type sender struct {
 	control struct {
 		unix.Cmsghdr
 		info unix.Inet6Pktinfo // or the shorter Inet4Pktinfo
@@ -39,23 +39,24 @@ type batch struct {
 
 	in, out       [batchSize]mmsghdr
 	inVec, outVec [batchSize]unix.Iovec
-	peers         [batchSize]peer
-	ends          [batchSize]int // of each reply in text
-	text          []byte
+	senders       [batchSize]sender
+	ends          [batchSize]int // where each reply ends in replyBytes
+	replyBytes    []byte
 	// A stride of a power of two would put every query in the same sets of the
 	// CPU's cache.
 	queries [batchSize][maxQuery + 64]byte
 }
 
 func newBatch(wildcard bool) *batch {
-	b := &batch{wildcard: wildcard, received: batchSize, text: make([]byte, 0, 16<<10)}
+	b := &batch{wildcard: wildcard, received: batchSize, replyBytes: make([]byte, 0, 16<<10)}
 	for i := range batchSize {
 		b.inVec[i].Base = &b.queries[i][0]
 		b.inVec[i].SetLen(maxQuery)
-		b.in[i].Iov, b.in[i].Name = &b.inVec[i], (*byte)(unsafe.Pointer(&b.peers[i].addr))
+		b.in[i].Iov = &b.inVec[i]
+		b.in[i].Name = (*byte)(unsafe.Pointer(&b.senders[i].addr))
 		b.in[i].SetIovlen(1)
 		if wildcard {
-			b.in[i].Control = (*byte)(unsafe.Pointer(&b.peers[i].control))
+			b.in[i].Control = (*byte)(unsafe.Pointer(&b.senders[i].control))
 		}
 	}
 	return b
@@ -68,12 +69,13 @@ func (b *batch) receive(fd uintptr) int {
 	for i := range b.received {
 		b.in[i].Namelen = unix.SizeofSockaddrInet6
 		if b.wildcard {
-			b.in[i].SetControllen(int(unsafe.Sizeof(b.peers[i].control)))
+			b.in[i].SetControllen(int(unsafe.Sizeof(b.senders[i].control)))
 		}
 	}
 	b.received = 0
 	for {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&b.in[0])), batchSize, unix.MSG_DONTWAIT, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_RECVMMSG, fd,
+			uintptr(unsafe.Pointer(&b.in[0])), batchSize, unix.MSG_DONTWAIT, 0, 0)
 		if errno == 0 {
 			b.received = int(n)
 		}
@@ -84,17 +86,20 @@ func (b *batch) receive(fd uintptr) int {
 }
 
 func (b *batch) answer(n int, answer Answer, options *Options) {
-	b.text, b.replies = b.text[:0], 0
+	b.replyBytes = b.replyBytes[:0]
+	b.replies = 0
 	for i := range n {
-		p := &b.peers[i]
-		p.addrLen, p.controlLen = b.in[i].Namelen, int(b.in[i].Controllen)
-		p.turnAround()
+		s := &b.senders[i]
+		s.addrLen = b.in[i].Namelen
+		s.controlLen = int(b.in[i].Controllen)
+		s.prepareReply()
 		b.current = i
-		message, client := options.unwrap(b.queries[i][:b.in[i].size], p.ip())
-		start := len(b.text)
-		if b.text = answer(b.text, message, client, i > 0); len(b.text) > start {
-			p.address(&b.out[b.replies].Msghdr, &b.outVec[b.replies])
-			b.ends[b.replies] = len(b.text)
+		message, client := options.unwrap(b.queries[i][:b.in[i].size], s.ip())
+		start := len(b.replyBytes)
+		b.replyBytes = answer(b.replyBytes, message, client, i > 0)
+		if len(b.replyBytes) > start {
+			s.setDestination(&b.out[b.replies].Msghdr, &b.outVec[b.replies])
+			b.ends[b.replies] = len(b.replyBytes)
 			b.replies++
 		}
 	}
@@ -104,13 +109,15 @@ func (b *batch) answer(n int, answer Answer, options *Options) {
 // might have done, and does not hold up the rest.
 func (b *batch) send(fd uintptr) {
 	start := 0
-	for i, end := range b.ends[:b.replies] { // only now, since text may have moved
-		b.outVec[i].Base = &b.text[start]
+	// The pointers are taken only now, because append may have moved replyBytes.
+	for i, end := range b.ends[:b.replies] {
+		b.outVec[i].Base = &b.replyBytes[start]
 		b.outVec[i].SetLen(end - start)
 		start = end
 	}
 	for sent := 0; sent < b.replies; {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDMMSG, fd, uintptr(unsafe.Pointer(&b.out[sent])), uintptr(b.replies-sent), unix.MSG_DONTWAIT, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDMMSG, fd,
+			uintptr(unsafe.Pointer(&b.out[sent])), uintptr(b.replies-sent), unix.MSG_DONTWAIT, 0, 0)
 		if errno == 0 {
 			sent += int(n)
 		} else if errno != unix.EINTR {
@@ -119,38 +126,40 @@ func (b *batch) send(fd uintptr) {
 	}
 }
 
-func sendOne(fd uintptr, to *peer, reply []byte) {
+func sendOne(fd uintptr, to *sender, reply []byte) {
 	var header unix.Msghdr
 	vec := unix.Iovec{Base: unsafe.SliceData(reply)}
 	vec.SetLen(len(reply))
-	to.address(&header, &vec)
+	to.setDestination(&header, &vec)
 	_, _, _ = syscall.RawSyscall(unix.SYS_SENDMSG, fd, uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
 }
 
-func (p *peer) ip() netip.Addr {
-	if p.addr.Family == unix.AF_INET {
-		return netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&p.addr)).Addr)
+func (s *sender) ip() netip.Addr {
+	if s.addr.Family == unix.AF_INET {
+		return netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&s.addr)).Addr)
 	}
-	return netip.AddrFrom16(p.addr.Addr)
+	return netip.AddrFrom16(s.addr.Addr)
 }
 
-// turnAround makes the control message that came in fit to go out: the address
+// prepareReply makes the control message that came in fit to go out: the address
 // that was asked becomes the source, and routing picks the interface. For a
 // link-local client the address's scope does that.
-func (p *peer) turnAround() {
+func (s *sender) prepareReply() {
 	switch {
-	case p.controlLen == 0:
-	case p.control.Level == unix.IPPROTO_IP:
-		(*unix.Inet4Pktinfo)(unsafe.Pointer(&p.control.info)).Ifindex = 0
-	case !netip.AddrFrom16(p.control.info.Addr).IsLinkLocalUnicast() || p.ip().Is4In6():
-		p.control.info.Ifindex = 0
+	case s.controlLen == 0:
+	case s.control.Level == unix.IPPROTO_IP:
+		(*unix.Inet4Pktinfo)(unsafe.Pointer(&s.control.info)).Ifindex = 0
+	case !netip.AddrFrom16(s.control.info.Addr).IsLinkLocalUnicast() || s.ip().Is4In6():
+		s.control.info.Ifindex = 0
 	}
 }
 
-// address points a message at the peer.
-func (p *peer) address(header *unix.Msghdr, vec *unix.Iovec) {
-	header.Name, header.Namelen = (*byte)(unsafe.Pointer(&p.addr)), p.addrLen
-	header.Iov, header.Control = vec, (*byte)(unsafe.Pointer(&p.control))
+// setDestination points a message at the sender.
+func (s *sender) setDestination(header *unix.Msghdr, vec *unix.Iovec) {
+	header.Name = (*byte)(unsafe.Pointer(&s.addr))
+	header.Namelen = s.addrLen
+	header.Iov = vec
+	header.Control = (*byte)(unsafe.Pointer(&s.control))
 	header.SetIovlen(1)
-	header.SetControllen(p.controlLen)
+	header.SetControllen(s.controlLen)
 }

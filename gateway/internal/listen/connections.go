@@ -52,7 +52,7 @@ func (s *Server) accept(listener net.Listener) {
 			continue
 		}
 		c := &conn{Conn: rawio.New(accepted.(*net.TCPConn)), s: s}
-		c.settled.L = &c.mu
+		c.written.L = &c.mu
 		c.active.Store(s.conns.tick.Load())
 		if s.admit(c) {
 			s.readers.Go(c.serve)
@@ -62,8 +62,8 @@ func (s *Server) accept(listener net.Listener) {
 	}
 }
 
-// admit makes room for c. A newcomer always gets in, or idle connections could
-// lock everyone out.
+// admit makes room for c. A new connection is always admitted, because idle
+// ones could otherwise lock every client out.
 func (s *Server) admit(c *conn) bool {
 	s.conns.mu.Lock()
 	defer s.conns.mu.Unlock()
@@ -77,8 +77,8 @@ func (s *Server) admit(c *conn) bool {
 	return true
 }
 
-// evict closes the connection, of a random sample, that is nearest to timing
-// out. The caller holds conns.mu.
+// evict takes a random sample of the connections, and closes the one that is
+// nearest to timing out. The caller holds conns.mu.
 func (s *Server) evict(limit string) {
 	cs := &s.conns
 	var victim *conn
@@ -87,7 +87,8 @@ func (s *Server) evict(limit string) {
 		if victim == nil || c.expires() < victim.expires() {
 			victim = c
 		}
-		if seen++; seen == evictionSample {
+		seen++
+		if seen == evictionSample {
 			break
 		}
 	}
@@ -97,7 +98,8 @@ func (s *Server) evict(limit string) {
 	delete(cs.all, victim)
 	victim.Close()
 	now := cs.tick.Load()
-	if cs.evicted++; cs.evicted == 1 || now-cs.evictedAt > idleTicks {
+	cs.evicted++
+	if cs.evicted == 1 || now-cs.evictedAt > idleTicks {
 		s.log.Warn("closing idle TCP connections to make room for new ones", "reached", limit)
 	}
 	cs.evictedAt = now
@@ -117,7 +119,8 @@ func (cs *connections) remove(c *conn) {
 }
 
 // sweep closes connections that have completed neither a query nor a write for
-// too long. Bytes alone do not count, or a trickle would hold one for ever.
+// too long. Part of a query does not count, or a client could keep a
+// connection for ever by sending one byte at a time.
 func (s *Server) sweep() {
 	ticker := time.NewTicker(sweepEvery)
 	defer ticker.Stop()

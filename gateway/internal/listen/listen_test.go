@@ -166,10 +166,10 @@ func TestAReplyDoesNotWaitForTheRestOfTheNextQuery(t *testing.T) {
 func TestAConnectionMayAskMoreThanItMayBeOwed(t *testing.T) {
 	release := make(chan struct{})
 	c := dial(t, "tcp", serve(t, Options{}, release).Addrs()[0])
-	write(t, c, append(frame("a"), bytes.Repeat(frame("later"), 3*maxOwed)...))
+	write(t, c, append(frame("a"), bytes.Repeat(frame("later"), 3*maxPending)...))
 	wantReply(t, c, "127.0.0.1: a")
 	close(release)
-	for range 3 * maxOwed {
+	for range 3 * maxPending {
 		wantReply(t, c, "127.0.0.1: later")
 	}
 }

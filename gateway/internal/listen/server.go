@@ -58,12 +58,15 @@ type udpSocket interface {
 	close()
 }
 
+// bindUDPFunc opens the UDP sockets for one address.
+type bindUDPFunc func(addr string) ([]udpSocket, error)
+
 // Bind takes UDP and TCP on each address, or none of them.
 func Bind(addrs []string, options Options, log *slog.Logger) (*Server, error) {
 	return bind(addrs, options, log, bindUDP)
 }
 
-func bind(addrs []string, options Options, log *slog.Logger, udp func(addr string) ([]udpSocket, error)) (*Server, error) {
+func bind(addrs []string, options Options, log *slog.Logger, udp bindUDPFunc) (*Server, error) {
 	s := &Server{log: log, stop: make(chan struct{}), conns: connections{all: map[*conn]struct{}{}}}
 	s.SetOptions(options)
 	for _, addr := range addrs {
@@ -85,7 +88,7 @@ func anyPort(addr string) bool {
 	return port == "0"
 }
 
-func (s *Server) bindBoth(addr string, udp func(addr string) ([]udpSocket, error)) error {
+func (s *Server) bindBoth(addr string, udp bindUDPFunc) error {
 	listener, err := TCP(addr, "listen")
 	if err != nil {
 		return err
@@ -98,7 +101,9 @@ func (s *Server) bindBoth(addr string, udp func(addr string) ([]udpSocket, error
 		listener.Close()
 		return ports.Explain(err, "udp", addr, "listen")
 	}
-	s.addrs, s.listeners, s.sockets = append(s.addrs, addr), append(s.listeners, listener), append(s.sockets, sockets...)
+	s.addrs = append(s.addrs, addr)
+	s.listeners = append(s.listeners, listener)
+	s.sockets = append(s.sockets, sockets...)
 	return nil
 }
 

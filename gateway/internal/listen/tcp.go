@@ -15,14 +15,15 @@ import (
 const (
 	// flushAt bounds the replies gathered for one write.
 	flushAt = 16 << 10
-	// maxOwed queries of one connection may wait for their answers. Beyond
+	// maxPending queries of one connection may wait for their answers. Beyond
 	// that it is not read, and TCP pushes back on the client.
-	maxOwed = 256
+	maxPending = 256
 	// maxQueued bounds the bytes, over all connections, of replies that wait
 	// for slow clients.
 	maxQueued = 32 << 20
-	// Beyond that, a connection with more than this waiting is closed.
-	behind = 4 << 10
+	// Once maxQueued is exceeded, a connection that has more than
+	// slowClientBytes waiting is closed.
+	slowClientBytes = 4 << 10
 	// lingerFor is how long a closing connection waits for the client's FIN.
 	// Closing with unread data would reset it, and destroy replies in transit.
 	lingerFor = 500 * time.Millisecond
@@ -39,10 +40,10 @@ type conn struct {
 	writing sync.Mutex
 
 	mu       sync.Mutex
-	settled  sync.Cond // signalled when owed falls
-	owed     int       // replies not yet written
+	written  sync.Cond // signalled when pending falls
+	pending  int       // replies not yet written
 	queue    []byte    // late replies, framed
-	queued   int       // how many
+	queued   int       // how many replies are in queue
 	flushing bool
 }
 
@@ -52,7 +53,8 @@ func (c *conn) serve() {
 	client := remoteIP(c)
 	if c.s.options.Load().trusts(client) {
 		var err error
-		if client, err = readProxy(r, client); err != nil {
+		client, err = readProxy(r, client)
+		if err != nil {
 			return
 		}
 	}
@@ -60,13 +62,15 @@ func (c *conn) serve() {
 	var out []byte
 	for {
 		var err error
-		if out, err = c.answerNext(r, out, answer, client); err == nil && len(out) < flushAt && whole(r) {
+		out, err = c.answerNext(r, out, answer, client)
+		if err == nil && len(out) < flushAt && hasWholeMessage(r) {
 			continue
 		}
 		if !c.write(out) || err != nil {
 			return
 		}
-		if out = out[:0]; cap(out) > 2*flushAt {
+		out = out[:0]
+		if cap(out) > 2*flushAt {
 			out = nil
 		}
 		if c.s.draining.Load() && r.Buffered() == 0 {
@@ -75,8 +79,8 @@ func (c *conn) serve() {
 	}
 }
 
-// whole reports whether the next message can be had without waiting.
-func whole(r *bufio.Reader) bool {
+// hasWholeMessage reports whether the next message can be had without waiting.
+func hasWholeMessage(r *bufio.Reader) bool {
 	if r.Buffered() < 2 {
 		return false
 	}
@@ -97,13 +101,15 @@ func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client net
 	}
 	start := len(out)
 	out = answer(append(out, 0, 0), framed[2:], client, false)
-	if n := len(out) - start - 2; n > 0 {
-		binary.BigEndian.PutUint16(out[start:], uint16(n))
+	replySize := len(out) - start - 2
+	if replySize > 0 {
+		binary.BigEndian.PutUint16(out[start:], uint16(replySize))
 	} else {
-		if out = out[:start]; c.owes(maxOwed) {
-			c.write(out) // a failure shows in the next read
+		out = out[:start]
+		if c.pendingAtLeast(maxPending) {
+			c.write(out) // A failure shows in the next read.
 			out = out[:0]
-			c.waitUntilOwed(maxOwed - 1)
+			c.waitUntilPendingAtMost(maxPending - 1)
 		}
 	}
 	_, err = r.Discard(2 + size)
@@ -134,7 +140,7 @@ func (c *conn) later() func([]byte) {
 	c.touch()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.owed++
+	c.pending++
 	return c.enqueue
 }
 
@@ -143,7 +149,7 @@ func (c *conn) enqueue(reply []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queued++
-	if len(c.queue) > behind && c.s.conns.queuedBytes.Load() > maxQueued {
+	if len(c.queue) > slowClientBytes && c.s.conns.queuedBytes.Load() > maxQueued {
 		c.Close()
 	} else {
 		c.queue = append(binary.BigEndian.AppendUint16(c.queue, uint16(len(reply))), reply...)
@@ -151,7 +157,7 @@ func (c *conn) enqueue(reply []byte) {
 	}
 	if !c.flushing {
 		c.flushing = true
-		go c.flush() // finish waits for it, through owed
+		go c.flush() // finish waits for it, through pending
 	}
 }
 
@@ -159,37 +165,39 @@ func (c *conn) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.queued > 0 {
-		replies, n := c.queue, c.queued
-		c.queue, c.queued = nil, 0
+		replies := c.queue
+		n := c.queued
+		c.queue = nil
+		c.queued = 0
 		c.mu.Unlock()
 		if !c.write(replies) {
 			c.Close()
 		}
 		c.s.conns.queuedBytes.Add(-int64(len(replies)))
 		c.mu.Lock()
-		c.owed -= n
-		c.settled.Signal()
+		c.pending -= n
+		c.written.Signal()
 	}
 	c.flushing = false
 }
 
-func (c *conn) owes(n int) bool {
+func (c *conn) pendingAtLeast(n int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.owed >= n
+	return c.pending >= n
 }
 
-func (c *conn) waitUntilOwed(n int) {
+func (c *conn) waitUntilPendingAtMost(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.owed > n {
-		c.settled.Wait()
+	for c.pending > n {
+		c.written.Wait()
 	}
 }
 
-// finish sends what is owed, even to a client that has closed its own side.
+// finish sends the pending replies, even to a client that has closed its own side.
 func (c *conn) finish() {
-	c.waitUntilOwed(0)
+	c.waitUntilPendingAtMost(0)
 	if c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 		_, _ = io.Copy(io.Discard, c.TCPConn)
 	}

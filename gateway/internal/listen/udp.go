@@ -45,12 +45,15 @@ func (p portableSocket) close()     { p.conn.Close() }
 
 func (p portableSocket) serve(s *Server) {
 	var (
-		in, control = make([]byte, maxQuery), make([]byte, 128)
-		out, source []byte
-		sender      netip.AddrPort
+		in      = make([]byte, maxQuery)
+		control = make([]byte, 128)
+		out     []byte
+		source  []byte // the control message for a reply to sender
+		sender  netip.AddrPort
 	)
 	answer := s.open(false, func() func([]byte) {
 		s.pending.Add(1)
+		// The next datagram will overwrite both, so the reply needs copies.
 		source, sender := source, sender
 		return func(reply []byte) {
 			p.send(reply, source, sender)
@@ -62,9 +65,11 @@ func (p portableSocket) serve(s *Server) {
 		if err != nil {
 			continue
 		}
-		sender, source = from, replySource(control[:controlLen])
+		sender = from
+		source = replySource(control[:controlLen])
 		message, client := s.options.Load().unwrap(in[:n], from.Addr())
-		if out = answer(out[:0], message, client, false); len(out) > 0 {
+		out = answer(out[:0], message, client, false)
+		if len(out) > 0 {
 			p.send(out, source, sender)
 		}
 	}
@@ -72,7 +77,8 @@ func (p portableSocket) serve(s *Server) {
 
 // send drops a reply that cannot be sent, as the network might have.
 func (p portableSocket) send(reply, source []byte, to netip.AddrPort) {
-	if _, _, err := p.conn.WriteMsgUDPAddrPort(reply, source, to); err != nil && source != nil {
+	_, _, err := p.conn.WriteMsgUDPAddrPort(reply, source, to)
+	if err != nil && source != nil {
 		_, _ = p.conn.WriteToUDPAddrPort(reply, to)
 	}
 }

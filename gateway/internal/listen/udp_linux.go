@@ -14,7 +14,7 @@ import (
 // batchSocket is one of several sockets on a port, each with its own reader.
 type batchSocket struct {
 	fd       uintptr // not in Go's poller
-	bell     *bell
+	waker    *waker
 	wildcard bool
 }
 
@@ -49,7 +49,8 @@ func bindShared(addr string, wildcard bool) (*batchSocket, error) {
 	config := net.ListenConfig{Control: func(network, _ string, raw syscall.RawConn) error {
 		var err error
 		_ = raw.Control(func(original uintptr) { // fails only once closed
-			if err = setOptions(int(original), network == "udp4", wildcard); err == nil {
+			err = setOptions(int(original), network == "udp4", wildcard)
+			if err == nil {
 				fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0)
 			}
 		})
@@ -59,12 +60,13 @@ func bindShared(addr string, wildcard bool) (*batchSocket, error) {
 	conn, err := config.ListenPacket(context.Background(), ports.Network("udp", addr), addr)
 	if err == nil {
 		conn.Close()
-		socket.bell, err = newBell(fd)
+		socket.waker, err = newWaker(fd)
 	}
-	if socket.fd = uintptr(fd); err != nil {
+	if err != nil {
 		_ = unix.Close(fd) // there may be none
 		return nil, err
 	}
+	socket.fd = uintptr(fd)
 	return socket, nil
 }
 
@@ -72,7 +74,8 @@ func setOptions(fd int, v4, wildcard bool) error {
 	// Best effort: the kernel's default sizes work too.
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBuffer)
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
-	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1); err != nil || !wildcard {
+	err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1)
+	if err != nil || !wildcard {
 		return err
 	}
 	if v4 {
@@ -82,10 +85,10 @@ func setOptions(fd int, v4, wildcard bool) error {
 	return unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1)
 }
 
-func (b *batchSocket) interrupt() { b.bell.interrupt() }
+func (b *batchSocket) interrupt() { b.waker.interrupt() }
 
 func (b *batchSocket) close() {
-	b.bell.close()
+	b.waker.close()
 	_ = unix.Close(int(b.fd)) // a datagram socket has nothing to flush
 }
 
@@ -93,13 +96,13 @@ func (b *batchSocket) serve(s *Server) {
 	work := newBatch(b.wildcard)
 	answer := s.open(false, func() func([]byte) {
 		s.pending.Add(1)
-		to := work.peers[work.current]
+		to := work.senders[work.current]
 		return func(reply []byte) {
 			sendOne(b.fd, &to, reply) // open until pending is done
 			s.pending.Done()
 		}
 	})
-	b.bell.drive(func() int {
+	b.waker.readLoop(func() int {
 		n := work.receive(b.fd)
 		if n > 0 {
 			work.answer(n, answer, s.options.Load())
