@@ -13,8 +13,8 @@ import (
 
 const (
 	keptRefusals = 64
-	// loggedPerMinute keeps a peer that is refused for ever new reasons from
-	// filling the log.
+	// loggedPerMinute keeps a peer from filling the log with many different
+	// refusals.
 	loggedPerMinute = 30
 )
 
