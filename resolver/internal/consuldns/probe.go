@@ -1,8 +1,11 @@
 package consuldns
 
 import (
+	"net/netip"
+
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/consulprobe"
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
 )
 
@@ -11,10 +14,30 @@ func Dialect(domain string) upstream.Dialect {
 	return upstream.Dialect{
 		// An agent with no servers left still answers for its SOA, but not for
 		// the consul service.
-		Probe: upstream.Question{Name: "consul.service." + domain, Type: dns.TypeA},
+		Probe: upstream.Question{Name: consulprobe.Name(domain), Type: dns.TypeA},
 		// Consul drops instances from a UDP reply without setting TC.
 		TCPFirst: true,
 		Trimmed:  maybeTrimmed,
-		Denial:   "the consul service is NXDOMAIN there, so ACLs probably deny the agent's DNS token",
+		ExplainNXDOMAIN: func(reply *dns.Msg, agent netip.Addr, ask func(string, uint16) *dns.Msg) upstream.Access {
+			return accessAfterProbe(consulprobe.Explain(domain, reply, agent, ask))
+		},
+	}
+}
+
+func accessAfterProbe(cause consulprobe.Cause) upstream.Access {
+	switch cause {
+	case consulprobe.Denied:
+		return upstream.Access{
+			Suspect: true, Denied: true,
+			Problem: "the consul service is NXDOMAIN there, so ACLs probably deny the agent's DNS token",
+		}
+	case consulprobe.Unclear:
+		return upstream.Access{
+			Suspect: true,
+			Problem: "the consul service is NXDOMAIN there: no server is healthy, the agent is in an admin partition, " +
+				"or its DNS token cannot read both services and nodes",
+		}
+	default:
+		return upstream.Access{}
 	}
 }

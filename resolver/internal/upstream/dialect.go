@@ -1,6 +1,10 @@
 package upstream
 
-import "github.com/miekg/dns"
+import (
+	"net/netip"
+
+	"github.com/miekg/dns"
+)
 
 // Dialect holds what differs between kinds of DNS server.
 type Dialect struct {
@@ -11,9 +15,22 @@ type Dialect struct {
 	// Trimmed reports whether the server may have left records out of a reply
 	// of size bytes without setting TC. It is nil if the server never does.
 	Trimmed func(reply *dns.Msg, size int, tcp bool) bool
-	// Denial says why NXDOMAIN for the probe means that the server hides names.
-	// It is empty if NXDOMAIN means no such thing.
-	Denial string
+	// ExplainNXDOMAIN says what it means that a server gave NXDOMAIN to the probe.
+	// It may put more questions to that server through ask, which returns nil if
+	// no reply comes. It is nil if servers of this kind never hide names.
+	ExplainNXDOMAIN func(reply *dns.Msg, server netip.Addr, ask func(name string, qtype uint16) *dns.Msg) Access
+}
+
+// Access says whether a server hides names from us by giving NXDOMAIN for them.
+// The zero value means that it does not.
+type Access struct {
+	// Suspect means that it may. It is then passed over while another server
+	// passes the probe, and its replies are marked.
+	Suspect bool
+	// Denied means that there is also evidence of it, so operators are told.
+	Denied bool
+	// Problem says what was seen.
+	Problem string
 }
 
 // Plain returns the dialect of an ordinary DNS server that serves zone.

@@ -21,7 +21,7 @@ type Reply struct {
 	Msg     *dns.Msg
 	Partial bool // it came over UDP, and records may be missing
 	Capped  bool // it fills a TCP message, and records may be missing
-	Denied  bool // its server seems to be denied by ACLs
+	Denied  bool // its server may be denied by ACLs, so an NXDOMAIN may be false
 }
 
 // Exchange asks until a server answers or the deadline passes. It tells trace,
@@ -43,8 +43,8 @@ func (p *Pool) Exchange(q Question, deadline time.Time, trace *report.Trace) (Re
 	return h.run()
 }
 
-// enter waits for a server to be known, and then for a slot. A cluster's own
-// misses have queued before they get here; CNAMEs from other zones have not.
+// enter waits for a server to be known, and then for a slot. Callers that keep
+// to [MaxExchanges] never wait for a slot.
 func (p *Pool) enter(deadline time.Time) error {
 	if len(*p.servers.Load()) == 0 {
 		select {

@@ -10,52 +10,54 @@ import (
 // it the configured order holds, so that noise does not move traffic about.
 const rttBand = 2 * time.Millisecond
 
+// A path's tier is the first thing that it is sorted by.
+const (
+	tierUp = iota
+	tierDoubted
+	tierDown
+)
+
+// rankedPath sorts by tier, then by rank. Lower comes first.
+type rankedPath struct {
+	path       *path
+	tier, rank int
+}
+
+func compareRanked(a, b rankedPath) int { return cmp.Or(a.tier-b.tier, a.rank-b.rank) }
+
 // order lists the paths in the order in which to try them. Paths that are down
-// come last instead of not at all, since the probe's news may be old. The list
-// must not be changed.
+// come last instead of not at all, since they may have recovered since their
+// probe. The caller must not change the list.
 func (p *Pool) order(servers []*server) []*path {
-	type ranked struct {
-		path        *path
-		class, rank int
-	}
 	if len(servers) == 1 && !servers[0].paths[0].down.Load() {
 		return servers[0].paths
 	}
-	if slices.ContainsFunc(servers, isDenied) && anyPasses(servers) {
-		// A copy, since a probe may change its mind while we look.
-		if allowed := slices.DeleteFunc(slices.Clone(servers), isDenied); len(allowed) > 0 {
-			servers = allowed
-		}
-	}
+	servers = withoutSuspects(servers)
 	first := 0
 	if p.cfg.Policy == "round_robin" {
 		first = int(p.turn.Add(1) % uint32(len(servers)))
 	}
-	list := make([]ranked, 0, 8)
+	list := make([]rankedPath, 0, 8)
 	for transport := range servers[0].paths {
 		start := len(list)
 		for i := range servers {
 			s := servers[(first+i)%len(servers)]
-			r := ranked{path: s.paths[transport]}
-			if r.path.down.Load() {
-				r.class = 2
-			} else if r.path.doubted.Load() {
-				r.class = 1
-			}
-			if p.cfg.Policy == "fastest" {
-				r.rank = int(time.Duration(r.path.rtt.Load()) / rttBand)
-			}
-			list = append(list, r)
+			list = append(list, p.rank(s.paths[transport]))
 		}
-		same := list[start:]
-		slices.SortStableFunc(same, func(a, b ranked) int { return cmp.Or(a.class-b.class, a.rank-b.rank) })
-		// The second transport is the third thing tried, however many servers
-		// there are: a firewall that blocks one blocks it to all of them.
-		for i := range same {
-			same[i].class, same[i].rank = same[i].class/2, 2*i+3*transport
+		sameTransport := list[start:]
+		slices.SortStableFunc(sameTransport, compareRanked)
+		// Interleave the transports: the first gets the ranks 0, 2, 4 and the
+		// second 3, 5, 7. The second is thus tried third however many servers
+		// there are, since a firewall that blocks a transport blocks it to all.
+		for i := range sameTransport {
+			r := &sameTransport[i]
+			r.rank = 2*i + 3*transport
+			if r.tier == tierDoubted { // doubt orders paths only within a transport
+				r.tier = tierUp
+			}
 		}
 	}
-	slices.SortFunc(list, func(a, b ranked) int { return cmp.Or(a.class-b.class, a.rank-b.rank) })
+	slices.SortFunc(list, compareRanked)
 	paths := make([]*path, len(list))
 	for i, r := range list {
 		paths[i] = r.path
@@ -63,4 +65,29 @@ func (p *Pool) order(servers []*server) []*path {
 	return paths
 }
 
-func isDenied(s *server) bool { return s.denied.Load() }
+// rank places a path among those of the same transport.
+func (p *Pool) rank(path *path) rankedPath {
+	r := rankedPath{path: path}
+	if path.down.Load() {
+		r.tier = tierDown
+	} else if path.doubted.Load() {
+		r.tier = tierDoubted
+	}
+	if p.cfg.Policy == "fastest" {
+		r.rank = int(path.roundTrip() / rttBand)
+	}
+	return r
+}
+
+// withoutSuspects leaves out the servers that may hide names, if another passes
+// the probe.
+func withoutSuspects(servers []*server) []*server {
+	if !slices.ContainsFunc(servers, isSuspect) || !anyPasses(servers) {
+		return servers
+	}
+	trusted := slices.DeleteFunc(slices.Clone(servers), isSuspect)
+	if len(trusted) == 0 { // a probe ended while we looked
+		return servers
+	}
+	return trusted
+}

@@ -1,12 +1,18 @@
 // Package upstream gets one question answered by a cluster's DNS servers,
-// whichever of them and whichever transport works. It knows nothing of zones
-// or caching. It may import our shared internal packages.
+// whichever of them and whichever transport works. It knows nothing of zones,
+// caching or Consul: a [Dialect] describes the kind of server.
+//
+// A path is one transport to one server. An exchange gets one question answered
+// by making attempts, each of which is one query on one path. It hedges: if an
+// attempt stays silent, the next one starts while the first remains open.
+//
+// The package may import wire and our shared internal packages.
 package upstream
 
 import (
 	"context"
 	"log/slog"
-	"net/netip"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,14 +21,14 @@ import (
 )
 
 const (
-	// MaxExchanges questions are worked on at once. Each may always hold two
-	// sockets, so that a dead upstream cannot take the sockets needed to get
-	// round it.
+	// MaxExchanges bounds the questions in flight. Each may always hold two
+	// sockets, so that attempts on a dead server cannot use up the sockets that
+	// are needed to ask a live one.
 	MaxExchanges = 96
 	// While fewer than spareSockets are busy, an exchange may open more than
 	// two and let its losers finish.
 	spareSockets = 128
-	// maxSockets bounds busy and idle sockets together, give or take probes.
+	// maxSockets bounds busy and idle sockets together, not counting probes.
 	maxSockets = 256
 	// maxServers bounds the addresses in use, and with them the probes.
 	maxServers = 32
@@ -36,9 +42,12 @@ type Config struct {
 	Policy    string          // fastest, sequential or round_robin
 	Dialect   Dialect
 	Log       *slog.Logger
-	// Denied, if set, is called when a server turns out to be denied by ACLs. It
-	// may have been so since its last probe.
+	// Denied, if set, is called when there is evidence that ACLs deny a server.
+	// The server may have given false NXDOMAINs since its previous probe.
 	Denied func()
+
+	// dial opens sockets. Tests set it to run on virtual time.
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Pool is the servers of one cluster and what is known of their health.
@@ -46,54 +55,24 @@ type Pool struct {
 	cfg     Config
 	born    time.Time
 	servers atomic.Pointer[[]*server]
-	slots   chan struct{}
+	slots   chan struct{} // holds one token for each exchange in flight
 
 	populated chan struct{} // closed once there has been a server
 
-	busy, idle atomic.Int32 // sockets
-	turn       atomic.Uint32
+	busy, idle atomic.Int32  // sockets in use, and pooled ones
+	turn       atomic.Uint32 // for round_robin
 	hedges     atomic.Uint64
 
 	stop context.CancelFunc
 	wg   sync.WaitGroup
 }
 
-// server is one address.
-type server struct {
-	addr   netip.AddrPort
-	paths  []*path     // the preferred transport first
-	denied atomic.Bool // its probe gets NXDOMAIN, which is how Consul denies a token
-	judged chan struct{}
-	judge  func() // closes judged, when the first probe has ended
-	stop   context.CancelFunc
-
-	mu       sync.Mutex
-	deniedAt time.Time // when the probe that set denied was sent
-}
-
-// path is one transport to one server: the unit that works or fails.
-type path struct {
-	server *server
-	tcp    bool
-
-	down    atomic.Bool // the last probe failed
-	blocked atomic.Bool // and got no reply at all, not even a refusal
-	doubted atomic.Bool // the last thing heard of it was bad
-	rtt     atomic.Int64
-	heard   atomic.Int64 // when it last answered, since the pool was made
-	problem atomic.Pointer[string]
-	kick    chan struct{}
-
-	attempts, failures atomic.Uint64
-
-	mu     sync.Mutex
-	idle   []*conn
-	closed bool
-}
-
 // New starts resolving and probing the targets. It never fails: a name that
 // does not resolve is logged and tried again.
 func New(cfg Config) *Pool {
+	if cfg.dial == nil {
+		cfg.dial = dialNetwork
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pool{
 		cfg: cfg, born: time.Now(), stop: stop,
@@ -130,47 +109,20 @@ func (p *Pool) Down() bool {
 func (p *Pool) Report() (paths []report.Upstream, hedges uint64) {
 	paths = []report.Upstream{}
 	for _, s := range *p.servers.Load() {
+		access := s.currentAccess()
 		for _, path := range s.paths {
 			u := report.Upstream{
 				Address: s.addr.String(), Transport: path.network(), State: report.Up,
-				RTTSeconds: time.Duration(path.rtt.Load()).Seconds(),
+				RTTSeconds: path.roundTrip().Seconds(),
 				Attempts:   path.attempts.Load(), Failures: path.failures.Load(),
 			}
 			if problem := path.problem.Load(); problem != nil && path.down.Load() {
 				u.State, u.Problem = report.Down, *problem
-			} else if s.denied.Load() {
-				u.State, u.Problem = report.Denied, p.cfg.Dialect.Denial
+			} else if access.Denied {
+				u.State, u.Problem = report.Denied, access.Problem
 			}
 			paths = append(paths, u)
 		}
 	}
 	return paths, p.hedges.Load()
-}
-
-func (p *path) network() string {
-	if p.tcp {
-		return "tcp"
-	}
-	return "udp"
-}
-
-func (p *path) String() string { return p.server.addr.String() + "/" + p.network() }
-
-// answered records a good reply that took rtt.
-func (p *path) answered(rtt time.Duration) {
-	if old := p.rtt.Load(); old > 0 {
-		rtt = (7*time.Duration(old) + rtt) / 8 // RFC 6298's gain
-	}
-	p.rtt.Store(int64(rtt))
-	p.doubted.Store(false)
-}
-
-// doubt sends the path to the back of its class and asks the probe to decide.
-// One name's failure, such as an unknown datacenter, says nothing more.
-func (p *path) doubt() {
-	p.doubted.Store(true)
-	select {
-	case p.kick <- struct{}{}:
-	default:
-	}
 }

@@ -14,7 +14,8 @@ import (
 const (
 	probeEvery     = 2 * time.Second
 	probeEveryDown = 500 * time.Millisecond
-	// probeGap keeps a stream of failing names from becoming one of probes.
+	// probeGap is the least time between two probes of a path. Each failed query
+	// asks for a probe, and without it a stream of them would flood the server.
 	probeGap = 200 * time.Millisecond
 	// probeTimeout is short enough for a frozen cluster to be known as down
 	// within 2 s, and long enough for a handshake and a query across the world.
@@ -23,100 +24,75 @@ const (
 
 // watchPath probes one path until ctx ends, and owns its idle connections.
 func (p *Pool) watchPath(ctx context.Context, path *path) {
-	defer p.closeIdle(path, true)
+	defer p.closePath(path)
 	for {
 		sent := time.Now()
-		reply, err := p.probe(ctx, path)
+		reply, err := p.askAside(ctx, path, p.cfg.Dialect.Probe)
+		var access Access
+		if err == nil {
+			access = p.checkAccess(ctx, path, reply)
+		}
 		if ctx.Err() != nil {
 			return
 		}
-		p.judge(path, sent, reply, err)
-		p.closeIdle(path, false)
+		path.blocked.Store(err != nil && reply == nil)
+		if err != nil {
+			p.markDown(path, err)
+		} else {
+			p.setAccess(path.server, sent, access)
+			p.markUp(path)
+		}
+		path.server.markProbed()
+		p.expireIdle(path)
 		if !backoff.Sleep(ctx, probeGap) {
 			return
 		}
-		wait, kick := probeEvery, path.kick
+		wait, probeNow := probeEvery, path.probeNow
 		if err != nil {
-			wait, kick = probeEveryDown, nil
+			wait, probeNow = probeEveryDown, nil
 		}
 		select {
 		case <-time.After(wait - probeGap):
-		case <-kick:
+		case <-probeNow:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// probe asks what only a working server can answer. Consul answers its SOA
-// with no servers left, but not its own service.
-func (p *Pool) probe(ctx context.Context, path *path) (reply *dns.Msg, err error) {
-	q := p.cfg.Dialect.Probe
+// askAside puts a question of our own to one path. A reply that is no answer,
+// such as SERVFAIL, is returned beside its error.
+func (p *Pool) askAside(ctx context.Context, path *path, q Question) (*dns.Msg, error) {
 	waits := []time.Duration{probeTimeout}
 	if !path.tcp { // one lost datagram is not an outage
 		waits = []time.Duration{probeTimeout / 3, probeTimeout * 2 / 3}
 	}
+	var a *attempt
 	for _, wait := range waits {
+		a = newAttempt(path, q, time.Now().Add(wait))
 		// A pooled connection may outlive the firewall rule that let it in.
-		a := newAttempt(path, q, true, time.Now().Add(wait))
+		a.fresh = true
 		stop := context.AfterFunc(ctx, func() { a.endBy(time.Now()) })
 		p.send(a)
 		stop()
-		if reply, err = a.reply, a.err; !errors.Is(err, os.ErrDeadlineExceeded) {
+		if !errors.Is(a.err, os.ErrDeadlineExceeded) {
 			break
 		}
 	}
-	return reply, err
+	return a.reply, a.err
 }
 
-// judge records a probe's result, and logs it if it is news.
-func (p *Pool) judge(path *path, sent time.Time, reply *dns.Msg, err error) {
-	s := path.server
-	defer s.judge()
-	where := []any{"upstream", s.addr, "transport", path.network()}
-	path.blocked.Store(err != nil && reply == nil)
-	if err != nil {
-		problem := describe(err)
-		path.problem.Store(&problem)
-		if !path.down.Swap(true) {
-			path.doubted.Store(true)
-			p.cfg.Log.Warn("upstream is down", append(where, "problem", problem)...)
-		}
-		return
-	}
-	p.judgeAccess(s, sent, p.cfg.Dialect.Denial != "" && reply.Rcode == dns.RcodeNameError)
-	if path.down.Swap(false) {
-		p.cfg.Log.Info("upstream is up again", where...)
+func (p *Pool) markDown(path *path, err error) {
+	problem := describe(err)
+	path.problem.Store(&problem)
+	if wasDown := path.down.Swap(true); !wasDown {
+		path.doubted.Store(true)
+		p.cfg.Log.Warn("upstream is down", "upstream", path.server.addr, "transport", path.network(), "problem", problem)
 	}
 }
 
-// judgeAccess takes a probe's word unless the other transport's is newer.
-func (p *Pool) judgeAccess(s *server, sent time.Time, denied bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if sent.Before(s.deniedAt) {
-		return
+func (p *Pool) markUp(path *path) {
+	if wasDown := path.down.Swap(false); wasDown {
+		p.cfg.Log.Info("upstream is up again", "upstream", path.server.addr, "transport", path.network())
 	}
-	s.deniedAt = sent
-	switch was := s.denied.Swap(denied); {
-	case denied && !was:
-		if p.cfg.Denied != nil {
-			p.cfg.Denied()
-		}
-		p.cfg.Log.Warn("upstream denies services", "upstream", s.addr, "problem", p.cfg.Dialect.Denial)
-	case was && !denied:
-		p.cfg.Log.Info("upstream no longer denies services", "upstream", s.addr)
-	}
-}
-
-// anyPasses reports whether some server passes the probe outright.
-func anyPasses(servers []*server) bool {
-	for _, s := range servers {
-		for _, path := range s.paths {
-			if !path.down.Load() && !s.denied.Load() {
-				return true
-			}
-		}
-	}
-	return false
 }

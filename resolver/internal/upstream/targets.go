@@ -60,7 +60,7 @@ func (p *Pool) followTargets(ctx context.Context) {
 }
 
 // merge keeps the old addresses when a name stops resolving: an outage of the
-// cluster's DNS is no reason to stop asking Consul.
+// cluster's DNS is no reason to stop asking the servers.
 func (p *Pool) merge(old, r resolution) resolution {
 	switch {
 	case r.err != nil && old.err == nil:
@@ -132,15 +132,15 @@ func (p *Pool) setServers(ctx context.Context, targets []string, known map[strin
 }
 
 func (p *Pool) startServer(ctx context.Context, addr netip.AddrPort) *server {
-	s := &server{addr: addr, judged: make(chan struct{})}
-	s.judge = sync.OnceFunc(func() { close(s.judged) })
+	s := &server{addr: addr, probed: make(chan struct{})}
+	s.markProbed = sync.OnceFunc(func() { close(s.probed) })
 	ctx, s.stop = context.WithCancel(ctx)
-	transports := []bool{p.cfg.Dialect.TCPFirst, !p.cfg.Dialect.TCPFirst}
+	overTCP := []bool{p.cfg.Dialect.TCPFirst, !p.cfg.Dialect.TCPFirst}
 	if p.cfg.Transport != "auto" {
-		transports = []bool{p.cfg.Transport == "tcp"}
+		overTCP = []bool{p.cfg.Transport == "tcp"}
 	}
-	for _, tcp := range transports {
-		s.paths = append(s.paths, &path{server: s, tcp: tcp, kick: make(chan struct{}, 1)})
+	for _, tcp := range overTCP {
+		s.paths = append(s.paths, &path{server: s, tcp: tcp, probeNow: make(chan struct{}, 1)})
 	}
 	for _, path := range s.paths {
 		p.wg.Go(func() { p.watchPath(ctx, path) })

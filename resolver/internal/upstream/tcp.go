@@ -8,21 +8,28 @@ import (
 	"os"
 	"slices"
 	"time"
-
-	"github.com/zoneferry/zoneferry/internal/rawio"
 )
 
 const (
-	// Consul closes a connection after 128 queries, and its dataplane proxy
-	// after 5 idle seconds. Leaving first saves a failed send.
+	// Servers built on miekg/dns close a connection after 128 queries, and some
+	// proxies after 5 idle seconds. Closing it first saves a failed send.
 	maxQueriesPerConn = 127
 	maxIdle           = 4 * time.Second
 )
 
-// conn is a pooled connection. It carries one query at a time, because Consul
-// serves a connection serially and a slow query would hold up the rest.
+// stream is a TCP connection, with the two methods that rawio adds.
+type stream interface {
+	net.Conn
+	// Ask writes request, and reads the start of the reply.
+	Ask(request, reply []byte) (int, error)
+	// Unsent reports whether Ask failed before it wrote the request.
+	Unsent() bool
+}
+
+// conn is a connection that can be pooled. It carries one query at a time,
+// because many servers answer in order, and a slow query would hold up the rest.
 type conn struct {
-	*rawio.Conn
+	stream
 	queries  int
 	lastUsed time.Time // while a query is out, when it was sent
 	got      int       // bytes of the reply in buf
@@ -30,43 +37,49 @@ type conn struct {
 	buf      [2048]byte
 }
 
-// begin sends a's query on a pooled connection, if there is one, and waits
-// until patience for the reply. It reports whether the whole reply is in, so
+// tryPooled sends a's query on a pooled connection, if there is one, and waits
+// for the reply until waitUntil. It reports whether the whole reply is in, so
 // that [Pool.send] will not block. Most misses end here, with no goroutine,
 // channel or timer of their own.
-func (p *Pool) begin(a *attempt, patience time.Time) bool {
-	if a.pooled = p.takeIdle(a.path); a.pooled == nil {
+func (p *Pool) tryPooled(a *attempt, waitUntil time.Time) bool {
+	c := p.takeIdle(a.path)
+	if c == nil {
 		return false
 	}
-	c := a.pooled
-	_ = c.SetReadDeadline(patience) // if it is closed, the write will say so
-	if c.ask(a.framed); errors.Is(c.err, os.ErrDeadlineExceeded) {
-		if c.err = nil; c.Unsent() { // we were held up past the deadline before writing
+	a.pooled = c
+	_ = c.SetReadDeadline(waitUntil) // if it is closed, the write will say so
+	c.ask(a.framed)
+	if errors.Is(c.err, os.ErrDeadlineExceeded) {
+		c.err = nil     // the attempt goes on waiting, in a goroutine
+		if c.Unsent() { // the process stalled past the deadline before it wrote
 			c.err = io.ErrShortWrite
 		}
 	}
-	return c.err == nil && c.got >= 2 && c.got >= 2+int(binary.BigEndian.Uint16(c.buf[:]))
+	return c.err == nil && c.got >= prefixLen && c.got >= prefixLen+c.replySize()
 }
 
+// sendTCP asks on a pooled connection if it may, and otherwise on a new one.
 func (p *Pool) sendTCP(a *attempt) error {
 	if a.pooled == nil && !a.fresh {
-		if a.pooled = p.takeIdle(a.path); a.pooled != nil {
+		a.pooled = p.takeIdle(a.path)
+		if a.pooled != nil {
 			a.use(a.pooled)
 			a.pooled.ask(a.framed)
 		}
 	}
 	if a.pooled != nil {
-		// A pooled connection that the server closed says nothing of its health.
-		if heard, err := p.finish(a, a.pooled); heard || errors.Is(err, os.ErrDeadlineExceeded) {
+		replied, err := p.finish(a, a.pooled)
+		if replied || errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
+		// The server closed the idle connection, which is no fault. Dial again.
 	}
 	p.makeRoom()
-	dialled, err := a.dial()
+	dialled, err := p.dial(a)
 	if err != nil {
 		return err
 	}
-	c := &conn{Conn: rawio.New(dialled.(*net.TCPConn))}
+	c := &conn{stream: dialled.(stream)}
 	a.use(c)
 	c.ask(a.framed)
 	_, err = p.finish(a, c)
@@ -78,32 +91,41 @@ func (c *conn) ask(framed []byte) {
 	c.got, c.err = c.Ask(framed, c.buf[:])
 }
 
-// finish reads the rest of the reply, then pools or closes c.
-func (p *Pool) finish(a *attempt, c *conn) (heard bool, err error) {
-	packet, err := c.rest(a)
+func (c *conn) replySize() int { return int(binary.BigEndian.Uint16(c.buf[:])) }
+
+// finish reads the rest of the reply, then pools or closes c. It reports
+// whether the server replied, even if badly.
+func (p *Pool) finish(a *attempt, c *conn) (replied bool, err error) {
+	packet, err := c.readRest(a)
 	a.use(nil)
 	sent := c.lastUsed
 	c.lastUsed = time.Now()
-	if heard = err == nil || errors.Is(err, errMalformed); err == nil {
-		a.rtt, err = c.lastUsed.Sub(sent), a.accept(packet)
+	c.queries++
+	replied = err == nil || errors.Is(err, errMalformed)
+	if err == nil {
+		a.rtt = c.lastUsed.Sub(sent)
+		err = a.accept(packet)
 	}
-	if c.queries++; err != nil || a.fresh || c.queries == maxQueriesPerConn || !p.putIdle(a.path, c) {
+	reusable := err == nil && !a.fresh && c.queries < maxQueriesPerConn
+	if !reusable || !p.putIdle(a.path, c) {
 		c.Close()
 	}
-	return heard, err
+	return replied, err
 }
 
-func (c *conn) rest(a *attempt) ([]byte, error) {
-	if c.err == nil && c.got < 2 {
+// readRest returns the reply whose start ask has read, without its prefix.
+func (c *conn) readRest(a *attempt) ([]byte, error) {
+	if c.err == nil && c.got < prefixLen {
 		a.use(c)
 		var n int
-		n, c.err = io.ReadAtLeast(c, c.buf[c.got:], 2-c.got)
+		n, c.err = io.ReadAtLeast(c, c.buf[c.got:], prefixLen-c.got)
 		c.got += n
 	}
 	if c.err != nil {
 		return nil, c.err
 	}
-	size, packet := int(binary.BigEndian.Uint16(c.buf[:])), c.buf[2:c.got]
+	size := c.replySize()
+	packet := c.buf[prefixLen:c.got]
 	got := len(packet)
 	if got > size {
 		return nil, errMalformed
@@ -115,60 +137,4 @@ func (c *conn) rest(a *attempt) ([]byte, error) {
 	packet = slices.Grow(packet, size-got)[:size]
 	_, err := io.ReadFull(c, packet[got:])
 	return packet, err
-}
-
-// takeIdle returns the connection used last, so that the rest can age out.
-func (p *Pool) takeIdle(path *path) *conn {
-	path.mu.Lock()
-	defer path.mu.Unlock()
-	last := len(path.idle) - 1
-	if last < 0 {
-		return nil
-	}
-	c := path.idle[last]
-	path.idle = slices.Delete(path.idle, last, last+1)
-	p.idle.Add(-1)
-	return c
-}
-
-func (p *Pool) putIdle(path *path, c *conn) bool {
-	path.mu.Lock()
-	defer path.mu.Unlock()
-	if path.closed {
-		return false
-	}
-	path.idle = append(path.idle, c)
-	p.idle.Add(1)
-	return true
-}
-
-// makeRoom closes an idle connection if a new one would pass the bound.
-func (p *Pool) makeRoom() {
-	if p.busy.Load()+p.idle.Load() <= maxSockets {
-		return
-	}
-	for _, s := range *p.servers.Load() {
-		for _, path := range s.paths {
-			if c := p.takeIdle(path); c != nil {
-				c.Close()
-				return
-			}
-		}
-	}
-}
-
-// closeIdle closes the connections that have idled too long or lead to a path
-// that is down, or when final, all of them for good.
-func (p *Pool) closeIdle(path *path, final bool) {
-	path.mu.Lock()
-	defer path.mu.Unlock()
-	path.closed = final
-	path.idle = slices.DeleteFunc(path.idle, func(c *conn) bool {
-		if !final && !path.down.Load() && time.Since(c.lastUsed) < maxIdle-probeEvery {
-			return false
-		}
-		c.Close()
-		p.idle.Add(-1)
-		return true
-	})
 }

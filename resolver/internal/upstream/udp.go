@@ -8,21 +8,21 @@ import (
 	"github.com/miekg/dns"
 )
 
-// datagrams holds buffers of the largest size, because Consul can overshoot
+// datagrams holds buffers of the largest size, because a server can overshoot
 // the size that it was offered. At most one is out for each open socket.
 var datagrams = sync.Pool{New: func() any { return new([dns.MaxMsgSize]byte) }}
 
 // sendUDP asks from a socket of its own, so that the source port changes and
 // the kernel drops datagrams from other addresses (RFC 5452).
-func (a *attempt) sendUDP() error {
-	c, err := a.dial()
+func (p *Pool) sendUDP(a *attempt) error {
+	c, err := p.dial(a)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	a.use(c)
 	sent := time.Now()
-	if _, err := c.Write(a.framed[2:]); err != nil {
+	if _, err := c.Write(a.framed[prefixLen:]); err != nil {
 		return err
 	}
 	buf := datagrams.Get().(*[dns.MaxMsgSize]byte)

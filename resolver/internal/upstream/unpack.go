@@ -7,8 +7,6 @@ import (
 	"github.com/miekg/dns"
 )
 
-const headerLen = 12
-
 // unpack reads a reply to q, whose wire form is asked. Like [dns.Msg.Unpack],
 // it returns what it could read beside an error.
 func unpack(packet, asked []byte, q Question) (*dns.Msg, error) {
@@ -27,12 +25,15 @@ func unpackEchoed(packet, asked []byte, q Question) *dns.Msg {
 	if len(packet) < headerLen || binary.BigEndian.Uint16(packet[4:]) != 1 || !bytes.HasPrefix(packet[headerLen:], asked) {
 		return nil
 	}
+	// One allocation holds the message and the slices of a small reply.
 	all := new(struct {
 		dns.Msg
 		question [1]dns.Question
 		records  [4]dns.RR
 	})
-	m, records, off := &all.Msg, all.records[:0], headerLen+len(asked)
+	m := &all.Msg
+	records := all.records[:0]
+	off := headerLen + len(asked)
 	if m.Unpack(packet[:headerLen]) != nil {
 		return nil
 	}
@@ -45,7 +46,8 @@ func unpackEchoed(packet, asked []byte, q Question) *dns.Msg {
 			if err != nil || next == off {
 				return nil
 			}
-			records, off = append(records, rr), next
+			records = append(records, rr)
+			off = next
 		}
 		if last := len(records); last > first {
 			*section = records[first:last:last]

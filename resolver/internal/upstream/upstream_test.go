@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +46,10 @@ func consul(t *testing.T, n int, handle func(w dns.ResponseWriter, m *dns.Msg)) 
 // testDialect describes a server that trims its replies to 253 records.
 func testDialect() Dialect {
 	return Dialect{
-		Probe: Question{Name: "consul.service.consul.", Type: dns.TypeA}, TCPFirst: true, Denial: "denied",
+		Probe: Question{Name: "consul.service.consul.", Type: dns.TypeA}, TCPFirst: true,
+		ExplainNXDOMAIN: func(*dns.Msg, netip.Addr, func(string, uint16) *dns.Msg) Access {
+			return Access{Suspect: true, Denied: true}
+		},
 		Trimmed: func(m *dns.Msg, _ int, _ bool) bool { return len(m.Answer) == 253 },
 	}
 }
@@ -176,7 +180,7 @@ func TestADeniedServerIsUsedOnlyAlone(t *testing.T) {
 	denied := rig.StartUpstream(t, rig.Records(t))
 	p := startPool(t, nil, denied, consul(t, 5, nil))
 	<-p.populated
-	<-(*p.servers.Load())[0].judged
+	<-(*p.servers.Load())[0].probed
 	wantAnswers(t, p, 5, false)
 
 	alone := startPool(t, nil, denied)
@@ -189,8 +193,8 @@ func TestADeniedServerIsUsedOnlyAlone(t *testing.T) {
 }
 
 func TestSocketsAreBoundedWhenNothingAnswers(t *testing.T) {
-	silent := func(dns.ResponseWriter, *dns.Msg) {}
-	p := startPool(t, nil, consul(t, 1, silent), consul(t, 1, silent))
+	ignore := func(dns.ResponseWriter, *dns.Msg) {}
+	p := startPool(t, nil, consul(t, 1, ignore), consul(t, 1, ignore))
 	var (
 		askers sync.WaitGroup
 		done   atomic.Bool
@@ -303,18 +307,20 @@ func TestServersStayUntilTheirSuccessorsResolve(t *testing.T) {
 
 func TestAnOlderProbeDoesNotUndoANewerOne(t *testing.T) {
 	p, s, now := startPool(t, nil), new(server), time.Now()
-	p.judgeAccess(s, now, true)
-	if p.judgeAccess(s, now.Add(-time.Millisecond), false); !s.denied.Load() {
-		t.Error("the server is no longer denied")
+	p.setAccess(s, now, Access{Suspect: true})
+	p.setAccess(s, now.Add(-time.Millisecond), Access{})
+	if !isSuspect(s) {
+		t.Error("the server is no longer suspect")
 	}
 }
 
 func TestAStalledProcessGivesTCPOneMoreMoment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		never := time.Now().Add(time.Hour)
-		h := hedge{deadline: never, checkAt: never, partial: new(attempt), partialAt: time.Now()}
+		h := hedge{deadline: never, hangCheckAt: never, partial: new(attempt), partialAt: time.Now()}
 		for _, want := range []bool{true, false} {
-			if time.Sleep(2 * stalled); h.silence() != want {
+			time.Sleep(2 * stallThreshold)
+			if h.onTimer() != want {
 				t.Errorf("it goes on waiting: %t, want %t", !want, want)
 			}
 		}
