@@ -76,6 +76,9 @@ func (e *exam) client(ctx context.Context, c Client) {
 // judge says what a reply means, taking its server for the one that should
 // have the name.
 func (l lookup) judge(ctx context.Context) []Finding {
+	if finding, unresolved := l.judgeAlias(ctx); unresolved {
+		return []Finding{finding}
+	}
 	r := l.best()
 	switch {
 	case r.answered():

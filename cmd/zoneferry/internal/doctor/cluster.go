@@ -136,10 +136,14 @@ func (e *exam) checkUpstream(ctx context.Context, s *site, c gateway.Cluster, up
 	}
 	r, asked := p.best(), show(probe.Question[0].Name)
 	if r.rcode() != dns.RcodeSuccess && (c.Type == "consul" || !r.settled()) {
-		e.add(judgeProbe(ctx, c, upstream, r, asked))
-		return
+		finding := judgeProbe(ctx, c, upstream, r, asked)
+		e.add(finding)
+		if finding.Severity == Error {
+			return
+		}
+	} else {
+		e.add(fine("%s answers %s over %s.", upstream, asked, p.over()))
 	}
-	e.add(fine("%s answers %s over %s.", upstream, asked, p.over()))
 	if !looked {
 		e.add(skip("%s was not checked for a loop, which needs the gateway's status or its ports.", upstream))
 	} else if looped == "" {
@@ -167,7 +171,7 @@ func judgeProbe(ctx context.Context, c gateway.Cluster, upstream server, r reply
 			return failed(zoneNotServed, "%s says NXDOMAIN for %s, without Consul's SOA for %s: this is not Consul.", upstream, asked, show(c.Domain)).
 				fix("Check the port, which is 8600 by default. For an ordinary DNS server, set the cluster's type to dns.")
 		}
-		return failed(aclDenied, "%s says NXDOMAIN for %s, which always exists. Consul's ACLs probably hide every service from DNS.", upstream, asked).fix(aclFix)
+		return judgeNoConsulService(ctx, upstream, c.Domain, r)
 	case dns.RcodeRefused:
 		return failed(upstreamRefuses, "%s gives %s for %s. It serves another domain, or does not allow this machine to ask. The gateway uses the other upstreams, if there are any.", upstream, r, asked).
 			fix("Check its address, port and access list, and the cluster's domain; or take it out of upstreams.")

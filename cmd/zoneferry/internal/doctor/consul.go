@@ -13,7 +13,7 @@ import (
 
 const (
 	defaultDomain = "consul."
-	// ownService exists wherever Consul has a server, so only ACLs can hide it.
+	// ownService exists wherever Consul has a healthy server, unless ACLs hide it.
 	ownService = "consul.service."
 	aclPolicy  = `service_prefix "" { policy = "read" } and node_prefix "" { policy = "read" }`
 	aclFix     = "Give the Consul agent's dns or default token the policy " + aclPolicy + ". DNS uses the agent's token, never the gateway's."

@@ -2,10 +2,12 @@ package doctor
 
 import (
 	"context"
+	"net/netip"
 	"strings"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/consulprobe"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/edns"
 )
@@ -32,8 +34,8 @@ func (l lookup) judgeMissing(ctx context.Context) Finding {
 			func() { addr = l.aside(ctx, r, addrName(zone), dns.TypeA) },
 		)
 	}
-	if addr.answered() && own.rcode() == dns.RcodeNameError {
-		return failed(aclDenied, "%s says NXDOMAIN for %s, and even for %s, which always exists. Consul's ACLs probably hide every service from DNS.",
+	if addr.answered() && own.rcode() == dns.RcodeNameError && l.whyNoConsulService(ctx, zone, own, netip.Addr{}) == consulprobe.Denied {
+		return failed(aclDenied, "%s says NXDOMAIN for %s, and even for %s, and a further query shows that the agent's token is denied. Consul's ACLs probably hide every service from DNS.",
 			l.server, l.name, show(ownService+zone)).fix(aclFix)
 	}
 	if isVirtual(l.name.fqdn) {

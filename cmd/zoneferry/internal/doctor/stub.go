@@ -47,7 +47,7 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	working := slices.DeleteFunc(slices.Clone(gateways), func(g lookup) bool { return !g.best().answered() })
 	switch {
 	case got.answered():
-		e.add(r.judgeAnswer()...)
+		e.add(r.judge(ctx)...)
 		e.compare(ctx, r.lookup, working)
 	case got.says(edns.NotAllowed), got.says(edns.Loop):
 		e.add(r.judgeFailure(ctx))
