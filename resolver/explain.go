@@ -12,6 +12,8 @@ import (
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 // Explain puts a real query through the same path as one from client over TCP,
@@ -25,15 +27,16 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 	if err != nil {
 		return report.Explanation{}, err
 	}
-	s, began := r.newSession(overTCP, nil), time.Now()
+	began := time.Now()
+	s := r.newAsker(stats.TCP)
 	s.trace = report.NewTrace()
-	packet, _, err := s.answerAndWait(ctx, query, client)
+	answer, err := s.resolveAndWait(ctx, query, client)
+	if err != nil {
+		return report.Explanation{}, err
+	}
 	took := time.Since(began)
 	var m dns.Msg
-	if err == nil {
-		err = m.Unpack(packet)
-	}
-	if err != nil {
+	if err := m.Unpack(s.render(nil, answer, r.engine.Now())); err != nil {
 		return report.Explanation{}, err
 	}
 	if s.route == nil {
@@ -44,7 +47,8 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 		Rcode: dns.RcodeToString[m.Rcode], Answer: zoneLines(m.Answer), Authority: zoneLines(m.Ns), Additional: zoneLines(m.Extra),
 	}
 	if why := edns.Reason(&m); why != nil {
-		if e.Reason = why.ExtraText; why.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
+		e.Reason = why.ExtraText
+		if why.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 			e.Reason = "stale: " + e.Reason
 		}
 	}
@@ -61,16 +65,21 @@ func zoneLines(records []dns.RR) []string {
 	return lines
 }
 
-func traceLookup(trace *report.Trace, rt *route, key *cache.Key, e *cache.Entry, now time.Duration) {
-	kind, name := rt.source.describe()
-	trace.Add(report.StepRoute, "zone %s leads to %s %s", rt.zone, kind, name)
-	if c, ok := rt.source.(*cluster); ok {
-		name := textName(key.Name)
-		prefix, _ := dnsname.Cut(name, rt.zone)
-		if names, err := c.renaming(request{route: rt, name: name}, prefix); err == nil && names.inner != name {
-			trace.Add(report.StepRename, "the upstreams know it as %s", names.inner)
-		}
+func traceRoute(q *question) {
+	rt := q.route
+	kind, name := rt.Describe()
+	q.trace.Add(report.StepRoute, "zone %s leads to %s %s", rt.Zone, kind, name)
+	if rt.Group != nil {
+		return
 	}
+	asked := rt.Scope(source.Question{Name: dnsname.FromWire(q.name), Type: q.qtype})
+	if upstream := rt.Source.UpstreamName(asked); upstream != asked.Name {
+		q.trace.Add(report.StepRename, "the upstreams know it as %s", upstream)
+	}
+}
+
+func traceCache(q *question, e *cache.Entry) {
+	trace, now := q.trace, q.asked
 	switch {
 	case e == nil:
 		trace.Add(report.StepCache, "miss")

@@ -17,6 +17,8 @@ import (
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 const fleetWeb = "web.service.fleet.test."
@@ -134,9 +136,9 @@ func TestASilentMemberIsWaitedForLessAndLess(t *testing.T) {
 	inGroup(t, false, func(t *testing.T, r *Resolver, a, b *fakePeer) {
 		wantWeb(t, r, 0, 1)
 		a.set(func() { a.silent = true })
-		wantWeb(t, r, staleAfter, 2)
+		wantWeb(t, r, fetch.StaleAfter, 2)
 		time.Sleep(5 * time.Second)
-		wantWeb(t, r, tardyPatience, 2)
+		wantWeb(t, r, 25*time.Millisecond, 2)
 		time.Sleep(5 * time.Second)
 		a.set(func() { a.isDown = true })
 		wantWeb(t, r, 0, 2)
@@ -158,9 +160,9 @@ func TestASilentMemberIsWaitedForLessAndLess(t *testing.T) {
 func TestAMemberThatWasSilentLongAgoGetsItsFullTimeAgain(t *testing.T) {
 	inGroup(t, false, func(t *testing.T, r *Resolver, a, _ *fakePeer) {
 		a.set(func() { a.silent = true })
-		wantWeb(t, r, staleAfter, 2)
-		time.Sleep(tardyFor)
-		wantWeb(t, r, staleAfter, 2)
+		wantWeb(t, r, fetch.StaleAfter, 2)
+		time.Sleep(10 * time.Second)
+		wantWeb(t, r, fetch.StaleAfter, 2)
 	})
 }
 
@@ -214,7 +216,7 @@ func TestMergeGivesTheUnionWithEachMembersTargets(t *testing.T) {
 		}
 
 		r.Learn(routesOf(b, &fakePeer{zone: "c.fleet.test.", silent: true}))
-		if m := wantWeb(t, r, staleAfter, 9); reason(m).ExtraText != noteMemberMissing.Text {
+		if m := wantWeb(t, r, fetch.StaleAfter, 9); reason(m).ExtraText != source.NoteMemberMissing.Text {
 			t.Errorf("with a member missing, got\n%v", m)
 		}
 	})
@@ -244,7 +246,7 @@ func TestMembersAreLocalFirstThenNearestThenByName(t *testing.T) {
 	routes := routesOf(&fakePeer{zone: "a.fleet.test."}, &fakePeer{zone: "c.fleet.test."}, &fakePeer{zone: "b.fleet.test."}, &fakePeer{zone: "deep.b.fleet.test."}, shadowed)
 	routes.Learned[0].Distance = 1
 	r.Learn(routes)
-	if _, got := r.table.Load().sourceOf("fleet.test.").describe(); got != "failover: z.fleet.test. b.fleet.test. c.fleet.test. a.fleet.test." {
+	if _, got := r.current.Load().table.FindName("fleet.test.").Describe(); got != "failover: z.fleet.test. b.fleet.test. c.fleet.test. a.fleet.test." {
 		t.Error(got)
 	}
 	if m := ask(t, r, fleetWeb, dns.TypeA); len(m.Answer) != 5 || len(shadowed.questions()) > 0 {
@@ -267,7 +269,7 @@ func TestAnAlternateCoversForASilentPeer(t *testing.T) {
 		routes := routesOf(a)
 		routes.Learned[0].Peers = []remote.Peer{&fakePeer{zone: a.zone, silent: true}, a}
 		r.Learn(routes)
-		wantWeb(t, r, alternateAfter, 1)
+		wantWeb(t, r, 250*time.Millisecond, 1)
 	})
 }
 

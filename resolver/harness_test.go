@@ -15,6 +15,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -63,7 +64,7 @@ func startEast(t testing.TB) *Resolver {
 }
 
 // send returns the channel on which the reply will come, or nil for silence.
-func send(r *Resolver, transport transport, packet []byte, client netip.Addr) <-chan []byte {
+func send(r *Resolver, transport stats.Transport, packet []byte, client netip.Addr) <-chan []byte {
 	replies := make(chan []byte, 1)
 	deferred := false
 	session := r.newSession(transport, func() func([]byte) {
@@ -106,7 +107,7 @@ func receive(t fataler, replies <-chan []byte) *dns.Msg {
 }
 
 func begin(t fataler, r *Resolver, name string, qtype uint16) <-chan []byte {
-	return send(r, overTCP, pack(t, rig.EDNS.Query(name, qtype)), loopback)
+	return send(r, stats.TCP, pack(t, rig.EDNS.Query(name, qtype)), loopback)
 }
 
 func ask(t fataler, r *Resolver, name string, qtype uint16) *dns.Msg {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 // BenchmarkParallelHits shows whether readers share anything that they write:
@@ -19,20 +21,20 @@ func BenchmarkParallelHits(b *testing.B) {
 		cfg.Hold = time.Hour
 		r := start(b, cfg)
 		var watched lease.Topic
-		script(r, "east.test.").set(0, func(req request) (result, error) {
+		script(r, "east.test.").set(0, func(req source.Question) (source.Result, error) {
 			res, err := gives("0 A 10.0.0.1")(req)
-			res.stamps = []lease.Stamp{watched.Stamp()}
+			res.Stamps = []lease.Stamp{watched.Stamp()}
 			return res, err
 		})
 		packets := make([][]byte, names)
 		for i := range packets {
 			packets[i] = pack(b, rig.EDNS.Query(fmt.Sprintf("svc-%06d.service.east.test.", i), dns.TypeA))
-			receive(b, send(r, overUDP, packets[i], loopback))
+			receive(b, send(r, stats.UDP, packets[i], loopback))
 		}
 		b.Run(fmt.Sprint(names, " names"), func(b *testing.B) {
 			b.ReportAllocs()
 			b.RunParallel(func(pb *testing.PB) {
-				session, out := r.newSession(overUDP, nil), make([]byte, 0, 4096)
+				session, out := r.newSession(stats.UDP, nil), make([]byte, 0, 4096)
 				for i := 0; pb.Next(); i = (i + 1) % names {
 					if len(session.Answer(out, packets[i], loopback, false)) == 0 {
 						b.Error("a hit got no reply")

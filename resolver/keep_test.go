@@ -1,110 +1,15 @@
 package resolver
 
 import (
-	"errors"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
-	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
-
-// scripted is a source without sockets, so that tests can run on virtual time.
-type scripted struct {
-	load share
-
-	mu      sync.Mutex
-	fetches int
-	delay   time.Duration
-	isDown  bool
-	answer  func(req request) (result, error)
-}
-
-func (s *scripted) fetch(req request) (result, error) {
-	s.mu.Lock()
-	s.fetches++
-	delay, answer := s.delay, s.answer
-	s.mu.Unlock()
-	if time.Sleep(min(delay, time.Until(req.deadline))); !time.Now().Before(req.deadline) {
-		return result{}, errors.New("no reply")
-	}
-	return answer(req)
-}
-
-func (s *scripted) down() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.isDown
-}
-
-func (s *scripted) share() *share                 { return &s.load }
-func (s *scripted) describe() (kind, name string) { return "script", "test" }
-
-func (s *scripted) set(delay time.Duration, answer func(request) (result, error)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.delay, s.answer = delay, answer
-}
-
-func (s *scripted) wantFetches(t *testing.T, want int) {
-	t.Helper()
-	synctest.Wait()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.fetches != want {
-		t.Fatalf("%d fetches, want %d", s.fetches, want)
-	}
-}
-
-// gives answers any name with one record, such as "30 A 10.0.0.1".
-func gives(record string) func(request) (result, error) {
-	return func(req request) (result, error) {
-		rr, err := dns.NewRR(req.name + " " + record)
-		return result{Records: wire.Records{Set: []dns.RR{rr}}}, err
-	}
-}
-
-func denies(ttl uint32) func(request) (result, error) {
-	return func(req request) (result, error) {
-		soa := newSOA(req.route.zone, &dns.SOA{Hdr: dns.RR_Header{Ttl: 3600}, Minttl: ttl})
-		return result{Records: wire.Records{Traits: wire.Traits{Rcode: dns.RcodeNameError}, Authority: []dns.RR{soa}}}, nil
-	}
-}
-
-func fails(request) (result, error) { return result{}, errors.New("it broke") }
-
-// script routes a zone to a new scripted source.
-func script(r *Resolver, zone string) *scripted {
-	s := &scripted{load: share{maxWorkers: 96}, answer: gives("0 A 10.0.0.1")}
-	t := r.table.Load()
-	r.install(t, &table{}, &route{zone: zone, source: s})
-	t.sources++
-	return s
-}
-
-// virtually runs a test on virtual time, with one scripted zone.
-func virtually(t *testing.T, change func(*Config), test func(*testing.T, *Resolver, *scripted)) {
-	synctest.Test(t, func(t *testing.T) {
-		cfg := defaults()
-		if change != nil {
-			change(&cfg)
-		}
-		r := start(t, cfg)
-		test(t, r, script(r, "east.test."))
-	})
-}
-
-func wantTTL(t *testing.T, records []dns.RR, want uint32) {
-	t.Helper()
-	if len(records) == 0 || records[0].Header().Ttl != want {
-		t.Fatalf("got %v, want a TTL of %d", records, want)
-	}
-}
 
 func TestTTLZeroIsKeptForHold(t *testing.T) {
 	virtually(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
@@ -185,10 +90,10 @@ func TestEqualMissesShareOneFetch(t *testing.T) {
 func TestAQueryAfterAChangeIsNotGivenAnOlderFetch(t *testing.T) {
 	virtually(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
 		var topic lease.Topic
-		slowly := func(record string) func(request) (result, error) {
-			return func(req request) (result, error) {
+		slowly := func(record string) func(source.Question) (source.Result, error) {
+			return func(req source.Question) (source.Result, error) {
 				res, err := gives(record)(req)
-				res.stamps = []lease.Stamp{topic.Stamp()}
+				res.Stamps = []lease.Stamp{topic.Stamp()}
 				time.Sleep(200 * time.Millisecond)
 				return res, err
 			}

@@ -1,173 +1,132 @@
 package resolver
 
 import (
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
-	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/alias"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/group"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
-// fetchTimeout leaves 100 ms of the 1.8 s within which every query is answered.
-// CoreDNS gives up at 2 s.
-const fetchTimeout = 1700 * time.Millisecond
+// There are two kinds of answer, and each has its own cache entry.
+//
+// A direct answer is what a source said. It is the same for everyone, and for
+// most names it is the whole answer.
+//
+// A derived answer is made from other answers: a group's, or an alias's with
+// its target looked up. It can depend on who asks, so its key holds the view.
 
-// flights is the fetches in progress, and the queries that wait for them.
-type flights struct {
-	mu      sync.Mutex
-	byHash  map[uint64]*flight
-	pending int
-	parked  []chan *flight // idle workers
-	closed  bool
-	running sync.WaitGroup
-}
-
-// flight is one fetch, which all equal misses share.
-type flight struct {
-	key     cache.Key
-	table   *table
-	route   *route
-	trace   *report.Trace
-	started time.Duration
-	shared  atomic.Bool
-
-	// Guarded by flights.mu.
-	next    *flight // in its source's queue
-	waiters []func(served)
-	slots   int // taken from the bound on pending queries
-	stale   *cache.Entry
-	overdue *time.Timer
-	late    bool // the timer has fired
-
-	// Room for the usual name and the usual one waiter.
-	name  [64]byte
-	first [1]func(served)
-}
-
-// lookup returns what can be served at once, and whether that is a hit. If
-// there is nothing, it has called wait, and will call wait's result later.
-func (r *Resolver) lookup(t *table, rt *route, key *cache.Key, now time.Duration, trace *report.Trace, wait func() func(served)) (answer served, hit bool) {
-	e := r.answers.Get(key)
-	if trace != nil {
-		traceLookup(trace, rt, key, e, now)
-	}
-	if e != nil && e.Fresh(now) {
-		return served{entry: e}, true
-	}
-	return r.miss(key, &missed{table: t, route: rt, old: e, now: now, trace: trace}, wait)
-}
-
-// missed is a look-up that found nothing fresh. Its key travels apart, since in
-// here it would escape to the heap, on hits too.
-type missed struct {
-	table *table
-	route *route
-	old   *cache.Entry // what it found, if anything
-	now   time.Duration
+// question is a question on one route, as the cache sees it.
+type question struct {
+	route *route.Route
+	name  []byte // in wire form and lower case
+	qtype uint16
+	asked time.Duration
 	trace *report.Trace
 }
 
-// standIns returns the stale data to serve if the fetch fails, and if it is shed.
-func (m *missed) standIns() (ifFailed, ifShed *cache.Entry) {
-	ifShed = m.table.standIn(m.old, m.now)
-	if _, derived := m.route.source.(*group); derived {
-		// Its members have stale data of their own. The group's could cover an
-		// NXDOMAIN that one of them has given since.
-		return nil, ifShed
+// waitFunc is called if an answer has to be waited for. It returns the function
+// that will be given the answer.
+type waitFunc = func() func(fetch.Answer)
+
+// direct returns a source's own answer, on the terms of [fetch.Engine.Miss].
+func (r *Resolver) direct(q *question, wait waitFunc) (answer fetch.Answer, hit bool) {
+	rt := q.route
+	key := r.engine.Key(rt.ID, 0, q.qtype, q.name)
+	entry := r.engine.Cached(&key)
+	if q.trace != nil {
+		traceRoute(q)
+		traceCache(q, entry)
 	}
-	return ifShed, ifShed
+	if entry != nil && entry.Fresh(q.asked) {
+		return fetch.Answer{Entry: entry}, true
+	}
+	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked}
+	return r.engine.Miss(&key, entry, &req, wait)
 }
 
-// miss is the rest of [Resolver.lookup]: it joins a flight, or starts one.
-func (r *Resolver) miss(key *cache.Key, m *missed, wait func() func(served)) (answer served, hit bool) {
-	source := m.route.source
-	stale, ifShed := m.standIns()
-	if failure := r.failures.Get(key); failure != nil && failure.Fresh(m.now) {
-		m.trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
-		return orStale(failure, stale), false
-	}
-
-	fs := &r.flights
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	f := fs.byHash[key.Hash]
-	if f != nil && f.key.Route == key.Route && f.key.Type == key.Type && slices.Equal(f.key.Name, key.Name) {
-		f.shared.Store(true)
-		m.trace.Add(report.StepCache, "joined a fetch that was already in flight")
-	} else {
-		// A flight stores its answer before it leaves the map, so one that
-		// has ended since the first look is seen now.
-		if latest := r.answers.Get(key); latest != m.old && latest != nil && latest.Fresh(m.now) {
-			return served{entry: latest}, true
+// derived returns a derived answer, on the same terms. Direct is the source's
+// own answer, if the caller has it.
+func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, wait waitFunc) (answer fetch.Answer, hit bool) {
+	key := r.engine.Key(q.route.ID, view.ID, q.qtype, q.name)
+	entry := r.engine.Cached(&key)
+	if q.trace != nil {
+		if direct.Entry == nil {
+			traceRoute(q)
 		}
-		if source.share().workers >= downFetches && source.down() {
-			return orStale(sourceDown, stale), false
-		}
-		if !r.admit(m.table, m.route) {
-			return orStale(overloaded, ifShed), false
-		}
-		f = r.launch(key, m)
+		traceCache(q, entry)
 	}
-	// The timer may have fired since now was read, and will not again.
-	if stale != nil && (f.late || m.now-f.started >= staleAfter || source.down()) {
-		return served{entry: stale, stale: true}, false
+	if entry != nil && entry.Fresh(q.asked) {
+		return fetch.Answer{Entry: entry}, true
 	}
-	if len(f.waiters) > 0 { // the first waits in the flight's own slot
-		if !r.admit(m.table, m.route) {
-			return orStale(overloaded, ifShed), false
-		}
-		f.slots++
-	}
-	f.waiters = append(f.waiters, wait())
-	if stale != nil && f.stale == nil {
-		f.stale = stale
-		f.overdue = time.AfterFunc(f.started+staleAfter-m.now, func() { r.serveOverdue(f) })
-	}
-	return served{}, false
+	rt := q.route
+	req := derivedRequest(q, func(asked source.Question) (source.Result, error) {
+		return r.derive(route.NewQuery(asked, rt, view, r.lookup, r.engine.Now), direct)
+	})
+	return r.engine.Miss(&key, entry, &req, wait)
 }
 
-// launch starts a flight in a slot that has been admitted. The caller holds
-// flights.mu.
-func (r *Resolver) launch(key *cache.Key, m *missed) *flight {
-	f := &flight{table: m.table, route: m.route, trace: m.trace, started: m.now, slots: 1}
-	f.waiters = f.first[:0]
-	f.key = cache.Key{Name: append(f.name[:0], key.Name...), Hash: key.Hash, Route: key.Route, Type: key.Type}
-	r.flights.byHash[key.Hash] = f
-	r.dispatch(f)
-	return f
-}
-
-// fly fetches, stores and delivers one answer.
-func (r *Resolver) fly(f *flight) {
-	fs := &r.flights
-	e := r.fetchEntry(f)
-	// Those who joined after a change should not be told what was true before it.
-	if !e.Current() && f.shared.Load() && r.now()-f.started < fetchTimeout/2 {
-		if again := r.fetchEntry(f); !failed(again) {
-			e = again
+// lookup is the one way in which a group or an alias asks for another answer. It
+// is a [route.Lookup].
+func (r *Resolver) lookup(query route.Query, done func(fetch.Answer)) {
+	q := question{route: query.Route, name: dnsname.ToWire(query.Name), qtype: query.Type, asked: r.engine.Now(), trace: query.Trace}
+	if !query.Direct && q.alwaysDerived() {
+		r.deriveNested(&q, query, fetch.Answer{}, done)
+		return
+	}
+	finish := func(direct fetch.Answer) {
+		if direct.Entry.Unfinished && !query.Direct {
+			r.deriveNested(&q, query, direct, done)
+		} else {
+			done(direct)
 		}
 	}
-	if e.Stale || failed(e) {
-		r.failures.Put(f.key.Hash, e)
-	} else {
-		r.answers.Put(f.key.Hash, e)
-	}
-
-	fs.mu.Lock()
-	if fs.byHash[f.key.Hash] == f {
-		delete(fs.byHash, f.key.Hash)
-	}
-	if f.overdue != nil {
-		f.overdue.Stop()
-	}
-	waiters, answer := f.waiters, orStale(e, f.stale)
-	f.waiters = nil
-	r.release(f, f.slots)
-	fs.mu.Unlock()
-
-	for _, waiter := range waiters {
-		waiter(answer)
+	direct, _ := r.direct(&q, func() func(fetch.Answer) { return finish })
+	if direct.Entry != nil {
+		finish(direct)
 	}
 }
+
+// alwaysDerived reports whether the answer is derived whatever a source says.
+func (q *question) alwaysDerived() bool { return q.route.Group != nil }
+
+func (r *Resolver) deriveNested(q *question, query route.Query, direct fetch.Answer, done func(fetch.Answer)) {
+	if err := query.CountDerivation(); err != nil {
+		done(fetch.Failure(err))
+		return
+	}
+	key := r.engine.Key(q.route.ID, query.View.ID, q.qtype, q.name)
+	req := derivedRequest(q, func(source.Question) (source.Result, error) { return r.derive(&query, direct) })
+	r.engine.Nested(key, req, query.Deadline, done)
+}
+
+// derive works out a derived answer. Unlike a source's fetch, it may wait for
+// other answers.
+func (r *Resolver) derive(q *route.Query, direct fetch.Answer) (source.Result, error) {
+	if q.Route.Group != nil {
+		return group.Resolve(q)
+	}
+	// A change may have ended the direct answer while this waited for a worker.
+	if direct.Entry == nil || !direct.Stale() && !direct.Entry.Current() {
+		again := q.Next(q.Route, q.Name, q.Type)
+		again.Direct = true
+		direct = again.Wait()
+	}
+	return alias.Finish(q, direct)
+}
+
+func derivedRequest(q *question, derive derivation) fetch.Request {
+	return fetch.Request{Fetcher: derive, Queue: q.route.Derived, Settings: &q.route.Table.Settings, Trace: q.trace, Asked: q.asked}
+}
+
+// derivation is a function as a [fetch.Fetcher].
+type derivation func(source.Question) (source.Result, error)
+
+func (d derivation) Fetch(q source.Question) (source.Result, error) { return d(q) }
+
+// Down is false, because each part of a derived answer is judged when it is asked for.
+func (derivation) Down() bool { return false }

@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 const web = "web.service.east.test."
@@ -49,7 +50,7 @@ func TestEachKindOfRequestGetsItsRcode(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			q := new(dns.Msg).SetQuestion("wEb.SERVICE.East.test.", dns.TypeA).SetEdns0(4096, true)
 			c.change(q)
-			m := receive(t, send(r, overUDP, pack(t, q), loopback))
+			m := receive(t, send(r, stats.UDP, pack(t, q), loopback))
 			if m.Rcode != c.rcode || !strings.Contains(reason(m).ExtraText, c.reason) {
 				t.Errorf("want %s for %q, got\n%v", dns.RcodeToString[c.rcode], c.reason, m)
 			}
@@ -75,7 +76,7 @@ func TestAPacketCutAnywhereGetsFormerrOrSilence(t *testing.T) {
 	r := startEast(t)
 	packet := pack(t, rig.EDNS.Query(web, dns.TypeA))
 	for n := range len(packet) {
-		replies := send(r, overUDP, packet[:n], loopback)
+		replies := send(r, stats.UDP, packet[:n], loopback)
 		if n >= 12 {
 			expect(t, receive(t, replies), dns.RcodeFormatError)
 		} else if replies != nil {
@@ -83,7 +84,7 @@ func TestAPacketCutAnywhereGetsFormerrOrSilence(t *testing.T) {
 		}
 	}
 	packet[2] |= 0x80
-	if send(r, overUDP, packet, loopback) != nil {
+	if send(r, stats.UDP, packet, loopback) != nil {
 		t.Error("a response got a reply")
 	}
 }
@@ -91,7 +92,7 @@ func TestAPacketCutAnywhereGetsFormerrOrSilence(t *testing.T) {
 func TestAQueryWithoutEDNSGetsNone(t *testing.T) {
 	r := startEast(t)
 	for _, name := range []string{web, "example.com."} {
-		if m := receive(t, send(r, overUDP, pack(t, rig.UDP.Query(name, dns.TypeA)), loopback)); m.IsEdns0() != nil {
+		if m := receive(t, send(r, stats.UDP, pack(t, rig.UDP.Query(name, dns.TypeA)), loopback)); m.IsEdns0() != nil {
 			t.Errorf("got an OPT:\n%v", m)
 		}
 	}
@@ -100,10 +101,10 @@ func TestAQueryWithoutEDNSGetsNone(t *testing.T) {
 func TestAllowJudgesTheClient(t *testing.T) {
 	r := startEast(t)
 	packet := pack(t, rig.EDNS.Query(web, dns.TypeA))
-	if m := receive(t, send(r, overUDP, packet, netip.MustParseAddr("::ffff:127.0.0.9"))); len(m.Answer) != 5 {
+	if m := receive(t, send(r, stats.UDP, packet, netip.MustParseAddr("::ffff:127.0.0.9"))); len(m.Answer) != 5 {
 		t.Errorf("an IPv4 client of a dual-stack socket got\n%v", m)
 	}
-	m := receive(t, send(r, overUDP, packet, netip.MustParseAddr("203.0.113.1")))
+	m := receive(t, send(r, stats.UDP, packet, netip.MustParseAddr("203.0.113.1")))
 	expect(t, m, dns.RcodeRefused)
 	if why := reason(m); why.InfoCode != dns.ExtendedErrorCodeProhibited || strings.Contains(why.ExtraText, "east") {
 		t.Errorf("reason %v", why)
@@ -121,7 +122,7 @@ func TestClientSubnetGoesNoFurther(t *testing.T) {
 	r := start(t, defaults(dnsAt(upstream.Addr, "corp.test.", "")))
 	q := rig.EDNS.Query("a.corp.test.", dns.TypeA)
 	q.IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_SUBNET{Code: dns.EDNS0SUBNET, Family: 1, SourceNetmask: 24, Address: net.IPv4(10, 1, 1, 0)}}
-	m := receive(t, send(r, overUDP, pack(t, q), loopback))
+	m := receive(t, send(r, stats.UDP, pack(t, q), loopback))
 	expect(t, m, dns.RcodeSuccess, "a.corp.test. A 10.0.0.1")
 	if len(m.IsEdns0().Option) > 0 || m.Authoritative {
 		t.Errorf("want no option and no AA:\n%v", m)
@@ -137,7 +138,7 @@ func TestAHitAllocatesNothing(t *testing.T) {
 		qtype uint16
 	}{{web, dns.TypeA}, {web, dns.TypeSRV}, {"none.service.east.test.", dns.TypeA}, {"example.com.", dns.TypeA}} {
 		ask(t, r, c.name, c.qtype)
-		for _, transport := range []transport{overUDP, overTCP} {
+		for _, transport := range []stats.Transport{stats.UDP, stats.TCP} {
 			session := r.newSession(transport, nil)
 			packet, out := pack(t, rig.EDNS.Query(c.name, c.qtype)), make([]byte, 0, dns.MaxMsgSize)
 			if n := testing.AllocsPerRun(1000, func() { out = session.Answer(out[:0], packet, loopback, false) }); n != 0 || len(out) == 0 {

@@ -1,18 +1,21 @@
 package resolver
 
 import (
-	"time"
-
 	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
-// logReply relies on the presentation form of names, which escapes every octet
-// that is not printable.
-func (a *asker) logReply(rcode uint8, bytes int, stale bool, waited time.Duration) {
-	client := "" // a peer
+// logReply writes one line of the query log. The name is safe to log, because
+// its presentation form escapes every octet that is not printable.
+func (a *asker) logReply(reply *stats.Reply, bytes int) {
+	client := "" // A peer has no address.
 	if a.client.IsValid() {
 		client = a.client.Unmap().String()
 	}
-	a.table.QueryLog.Info("query", "client", client, "transport", a.transport.String(), "name", textName(a.query.Name()),
-		"type", dns.Type(a.query.Type).String(), "rcode", rcodeName(int(rcode)), "bytes", bytes, "stale", stale, "waited", waited)
+	a.config.QueryLog.Info("query",
+		"client", client, "transport", a.transport.String(),
+		"name", dnsname.FromWire(a.query.Name()), "type", dns.Type(a.query.Type).String(),
+		"rcode", stats.RcodeName(int(reply.Rcode)), "bytes", bytes, "stale", reply.Stale, "waited", reply.Waited)
 }

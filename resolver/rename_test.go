@@ -9,9 +9,10 @@ import (
 	"github.com/miekg/dns"
 	"pgregory.net/rapid"
 
-	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 // property runs a check on a fixed series of seeds.
@@ -20,25 +21,6 @@ func property[T any](t *testing.T, values *rapid.Generator[T], check func(T)) {
 	for seed := 0; seed < 300 && !t.Failed(); seed++ {
 		check(values.Example(seed))
 	}
-}
-
-func TestRenamingRoundTrips(t *testing.T) {
-	label := rapid.OneOf(rapid.SliceOfN(rapid.Byte(), 1, 12), rapid.Just([]byte("consul")), rapid.Just([]byte(`x.consul\`)))
-	c := &cluster{Cluster: consulAt("", "consul.east.test.")}
-	rt := &route{zone: c.Zones[0]}
-	property(t, rapid.SliceOfN(label, 0, 6), func(labels [][]byte) {
-		var raw []byte
-		for _, l := range labels {
-			raw = append(append(raw, byte(len(l))), l...)
-		}
-		outer, wantInner := textName(append(raw, wireName(rt.zone)...)), textName(append(raw, wireName(c.Domain)...))
-		prefix, _ := dnsname.Cut(outer, rt.zone)
-		names, err := c.renaming(request{route: rt, name: outer}, prefix)
-		back := names.inner
-		if err != nil || names.inner != wantInner || !names.name(&back) || back != outer {
-			t.Errorf("%q went to %q and came back as %q (%v)", outer, names.inner, back, err)
-		}
-	})
 }
 
 func TestAColdReplyEqualsAWarmOne(t *testing.T) {
@@ -58,7 +40,7 @@ func TestAColdReplyEqualsAWarmOne(t *testing.T) {
 		cfg.Clusters[0].Name += "x" // another cluster, with nothing cached
 		r.Apply(cfg)
 		hits := r.Status().Queries.Hits
-		cold, warm := receive(t, send(r, overTCP, pack(t, q), loopback)), receive(t, send(r, overTCP, pack(t, q), loopback))
+		cold, warm := receive(t, send(r, stats.TCP, pack(t, q), loopback)), receive(t, send(r, stats.TCP, pack(t, q), loopback))
 		if cold.Rcode != dns.RcodeServerFailure && r.Status().Queries.Hits != hits+1 {
 			t.Errorf("%v was not one miss and one hit", q.Question)
 		}
@@ -103,7 +85,7 @@ func TestANameTooLongToRenameGetsACleanError(t *testing.T) {
 	expect(t, ask(t, r, long+"fits.", dns.TypeA), dns.RcodeSuccess, long+"fits. A 10.0.0.1")
 	for _, name := range []string{long + "over.", "x.longer.test."} {
 		m := ask(t, r, name, dns.TypeCNAME)
-		if expect(t, m, dns.RcodeServerFailure); reason(m).ExtraText != errTooLong.Error() {
+		if expect(t, m, dns.RcodeServerFailure); reason(m).ExtraText != source.ErrTooLong.Error() {
 			t.Errorf("reason %q", reason(m).ExtraText)
 		}
 	}
@@ -145,16 +127,4 @@ func TestCNAMEsAreFollowedAcrossZonesEightTimesAtMost(t *testing.T) {
 	}
 	expect(t, ask(t, r, "n0.a.test.", dns.TypeA), dns.RcodeServerFailure)
 	expect(t, ask(t, r, "loop.a.test.", dns.TypeA), dns.RcodeServerFailure)
-}
-
-func TestOnlyNamesWithDescendantsAreSparedNXDOMAIN(t *testing.T) {
-	for prefix, want := range map[string]bool{
-		"service.": true, "node.dc1.": true, "_tcp.service.": true, "_v1.service.dc1.": true, "dc1.": true, "_tcp.dc1.": true,
-		"_web._tcp.": true, "east.peer.": true, "service.east.peer.": true,
-		"web.service.": false, "node.node.": false, "_web._tcp.service.": false, "a.b.": false, "web.service.east.peer.": false,
-	} {
-		if got := hasDescendants(dnsname.ParseForm(prefix), dns.TypeA); got != want {
-			t.Errorf("%s: %v, want %v", prefix, got, want)
-		}
-	}
 }

@@ -1,7 +1,10 @@
 // Package resolver holds all of the gateway's DNS policy: routing, renaming,
-// repairs, caching and what to do when a source fails. It takes query bytes
-// and gives reply bytes, and opens no listening socket. It never imports
-// discovery or gateway.
+// repairs, caching, and what to do when a source fails. It takes query bytes and
+// gives reply bytes, and opens no listening socket. It never imports discovery
+// or gateway.
+//
+// The package to embed is gateway. This package keeps the names that it
+// exports, and gains no more.
 package resolver
 
 import (
@@ -9,46 +12,48 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
-
-// failureBytes bounds the cache of failures, which is apart from the answers
-// so that an outage cannot evict the stale data that is needed to ride it out.
-const failureBytes = 1 << 20
 
 // Resolver answers queries. Its methods may be called from any goroutine.
 type Resolver struct {
-	log      *slog.Logger
-	born     time.Time
-	seed     maphash.Seed
-	table    atomic.Pointer[table]
-	answers  *cache.Cache
-	failures *cache.Cache
-	stats    *stats
-	flights  flights
-	waiters  sync.Pool
+	log     *slog.Logger
+	engine  *fetch.Engine
+	current atomic.Pointer[snapshot]
+	waiters sync.Pool
 
-	mu        sync.Mutex // held while the table is rebuilt
-	cfg       Config
-	clusters  map[string]*cluster
-	remote    remote.Routes
-	peerLoads map[remote.Peer]*share
-	lastRoute uint32
+	queries  *stats.Queries
+	unrouted stats.Zone
+	marks    marks
+
+	mu       sync.Mutex // held while the table is rebuilt
+	cfg      Config
+	builder  route.Builder
+	clusters map[string]*cluster // by name
+	heard    remote.Routes
+	peers    peerSources
 }
 
-// New returns a resolver that has begun to probe its upstreams. The log must not
-// block: it is written to with locks held.
+// snapshot is the configuration and the routes as one query sees them.
+type snapshot struct {
+	Config
+	table    *route.Table
+	unserved *cache.Entry // the reply to a name outside every zone
+}
+
+// New returns a resolver that has begun to probe its upstreams. The log may be
+// nil. It must not block, because it is written to with locks held.
 func New(cfg Config, log *slog.Logger) *Resolver {
-	r := &Resolver{
-		log: log, born: time.Now(), seed: maphash.MakeSeed(),
-		answers: cache.New(cfg.CacheBytes), failures: cache.New(failureBytes),
-		stats:   newStats(),
-		flights: flights{byHash: map[uint64]*flight{}},
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
 	}
-	r.table.Store(&table{})
+	r := &Resolver{log: log, engine: fetch.New(cfg.CacheBytes, log), queries: stats.NewQueries()}
+	r.marks.seed = maphash.MakeSeed()
 	r.Apply(cfg)
 	return r
 }
@@ -58,35 +63,31 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 func (r *Resolver) Apply(cfg Config) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	old := r.clusters
-	r.cfg, r.clusters = cfg, make(map[string]*cluster, len(cfg.Clusters))
-	for _, settings := range cfg.Clusters {
-		c := old[settings.Name]
-		if c != nil && c.equal(settings) {
-			delete(old, settings.Name)
-		} else {
-			c = r.newCluster(settings)
-		}
-		r.clusters[settings.Name] = c
+	r.cfg = cfg
+	retired := r.updateClusters()
+	r.engine.Resize(r.cfg.CacheBytes)
+	r.rebuild(true)
+	for _, c := range retired {
+		c.source.Close()
 	}
-	r.answers.Resize(cfg.CacheBytes)
-	r.rebuild()
-	for _, c := range old {
-		c.pool.Close()
-	}
+}
+
+// Learn replaces the routes that come from peers.
+func (r *Resolver) Learn(routes remote.Routes) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.heard = routes
+	r.peers.update(routes.Learned)
+	r.rebuild(false)
 }
 
 // Close waits for the fetches in flight, which takes under 2 s, and stops the
 // probes. No session may be used during or after it.
 func (r *Resolver) Close() {
-	r.flights.close()
+	r.engine.Close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.clusters {
-		c.pool.Close()
+		c.source.Close()
 	}
 }
-
-// now is the clock of cache entries. It is monotonic, and half the cost of
-// time.Now.
-func (r *Resolver) now() time.Duration { return time.Since(r.born) }

@@ -1,24 +1,59 @@
 package resolver
 
 import (
-	"hash/maphash"
 	"net/netip"
+	"strings"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
+
+// Replies that depend on nothing but the query. They are never changed.
+var (
+	malformed     = &cache.Entry{Answer: wire.Failure(dns.RcodeFormatError, nil)}
+	badVersion    = &cache.Entry{Answer: wire.Failure(dns.RcodeBadVers, nil)}
+	unknownOpcode = &cache.Entry{Answer: wire.Failure(dns.RcodeNotImplemented, nil)}
+
+	notAllowed  = refuse(dns.ExtendedErrorCodeProhibited, edns.NotAllowed)
+	readOnly    = refuse(dns.ExtendedErrorCodeNotSupported, "updates and notifications are not accepted")
+	noTransfers = refuse(dns.ExtendedErrorCodeNotSupported, "zone transfers are not offered")
+	otherClass  = refuse(dns.ExtendedErrorCodeNotSupported, "only class IN is served")
+	unannounced = refuse(dns.ExtendedErrorCodeNotAuthoritative, "not announced")
+
+	looped = fetch.Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, edns.Loop)
+)
+
+func refuse(code uint16, reason string) *cache.Entry {
+	return fetch.Refusal(dns.RcodeRefused, code, reason)
+}
+
+// unserved is the reply to a name outside every zone. It is not NXDOMAIN,
+// because musl asks all its nameservers at once and believes the first that
+// says so. It lists the zones, since the usual cause is a stub for another zone.
+func unserved(routes []*route.Route) *cache.Entry {
+	var zones []string
+	for _, rt := range routes[:min(len(routes), fetch.MaxReason/2)] {
+		zones = append(zones, strings.TrimSuffix(rt.Zone, "."))
+	}
+	return refuse(dns.ExtendedErrorCodeNotAuthoritative, edns.Unserved+strings.Join(zones, " "))
+}
 
 // screen returns the reply to a query that is not to be routed, or nil.
 func (a *asker) screen(verdict wire.Verdict) *cache.Entry {
 	q := &a.query
 	switch opcode := q.Opcode(); {
-	case a.transport != peer && !a.allowed: // a peer has shown a certificate
+	case !a.allowed && a.transport != stats.PeerLink: // A peer has shown a certificate.
 		return notAllowed
 	case opcode == dns.OpcodeUpdate, opcode == dns.OpcodeNotify:
 		return readOnly
-	case opcode != dns.OpcodeQuery: // before the form, which depends on the opcode (RFC 8906 3.1.4)
+	case opcode != dns.OpcodeQuery:
+		// This comes before the form, which depends on the opcode (RFC 8906 3.1.4).
 		return unknownOpcode
 	case verdict == wire.Malformed:
 		return malformed
@@ -28,31 +63,21 @@ func (a *asker) screen(verdict wire.Verdict) *cache.Entry {
 		return noTransfers
 	case q.Class != dns.ClassINET:
 		return otherClass
-	case q.Mark == 0:
-	case q.Mark%2 == 0:
-		a.r.stats.marks[a.r.stats.marked.Add(1)%keptMarks].Store(q.Mark)
-	case q.Mark == a.r.mark(textName(q.Name())):
-		a.r.stats.loops.note(a.r, "a query that this gateway sent upstream came back to it; check the upstream's forwarders and recursors")
+	case q.Mark != 0 && a.r.cameBack(q):
 		return looped
 	}
 	return nil
 }
 
 // Allows reports whether a client may ask.
-func (r *Resolver) Allows(client netip.Addr) bool { return r.table.Load().allows(client) }
+func (r *Resolver) Allows(client netip.Addr) bool { return r.current.Load().allows(client) }
 
-func (t *table) allows(client netip.Addr) bool {
+func (s *snapshot) allows(client netip.Addr) bool {
 	client = client.Unmap().WithZone("")
-	for _, prefix := range t.Allow {
+	for _, prefix := range s.Allow {
 		if prefix.Contains(client) {
 			return true
 		}
 	}
 	return false
 }
-
-// mark is sent upstream with a question, and forwarders pass it on. It depends
-// on the name because they may also copy it to the question that a CNAME leads
-// to, which is no loop. A loop that drops the mark waits on its own fetch, and
-// ends with the deadline.
-func (r *Resolver) mark(name string) uint64 { return maphash.String(r.seed, name) | 1 }

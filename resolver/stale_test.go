@@ -7,8 +7,11 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/rig"
-	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
 // timed asks for web, and fails unless the reply takes exactly that long.
@@ -61,12 +64,11 @@ func TestASlowRefreshIsCoveredAndStillLands(t *testing.T) {
 func TestAQueryThatJustMissedTheOverdueTimerDoesNotWait(t *testing.T) {
 	expired(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
 		s.set(time.Hour, nil)
-		early := r.now()
-		wantStale(t, timed(t, r, staleAfter))
-		table := r.table.Load()
-		rt := table.routeOf(web)
-		key := cache.NewKey(r.seed, rt.id, dns.TypeA, wireName(web))
-		if answer, _ := r.lookup(table, rt, &key, early, nil, func() func(served) { return func(served) {} }); !answer.stale {
+		early := r.engine.Now()
+		wantStale(t, timed(t, r, fetch.StaleAfter))
+		q := question{route: r.current.Load().table.FindName(web), name: dnsname.ToWire(web), qtype: dns.TypeA, asked: early}
+		answer, _ := r.direct(&q, func() func(fetch.Answer) { return func(fetch.Answer) {} })
+		if answer.Entry == nil || !answer.Stale() {
 			t.Error("it was left to wait for the fetch")
 		}
 	})
@@ -96,7 +98,7 @@ func TestStaleDataComesAtOnceWhenTheSourceIsDown(t *testing.T) {
 func TestStaleZeroTurnsItOff(t *testing.T) {
 	expired(t, func(c *Config) { c.Stale = 0 }, func(t *testing.T, r *Resolver, s *scripted) {
 		s.set(time.Hour, nil)
-		m := timed(t, r, fetchTimeout)
+		m := timed(t, r, fetch.Timeout)
 		if expect(t, m, dns.RcodeServerFailure); reason(m).InfoCode != dns.ExtendedErrorCodeNoReachableAuthority {
 			t.Errorf("reason %v", reason(m))
 		}
@@ -128,7 +130,7 @@ func TestADeadSourceLeavesRoomForAnother(t *testing.T) {
 		expect(t, timed(t, r, 0), dns.RcodeSuccess, web+" A 10.0.0.1")
 		time.Sleep(time.Second)
 		wantStale(t, timed(t, r, 0))
-		if m := ask(t, r, "new.east.test.", dns.TypeA); reason(m).ExtraText != overloaded.Note.Text {
+		if m := ask(t, r, "new.east.test.", dns.TypeA); reason(m).ExtraText != "too many queries are pending (limits.pending_queries)" {
 			t.Errorf("a shed query got\n%v", m)
 		}
 		time.Sleep(time.Second)
@@ -140,11 +142,11 @@ func TestADeadSourceLeavesRoomForAnother(t *testing.T) {
 
 func TestAPanicCostsOneQuery(t *testing.T) {
 	virtually(t, nil, func(t *testing.T, r *Resolver, s *scripted) {
-		s.set(0, func(request) (result, error) { panic("in a fetch") })
+		s.set(0, func(source.Question) (source.Result, error) { panic("in a fetch") })
 		expect(t, ask(t, r, web, dns.TypeA), dns.RcodeServerFailure)
 
 		s.set(0, gives("0 A 10.0.0.1"))
-		session := r.newSession(overUDP, func() func([]byte) { panic("on the reader") })
+		session := r.newSession(stats.UDP, func() func([]byte) { panic("on the reader") })
 		var m dns.Msg
 		if err := m.Unpack(session.Answer(nil, pack(t, rig.UDP.Query("a.east.test.", dns.TypeA)), loopback, false)); err != nil {
 			t.Fatal(err)
@@ -166,18 +168,18 @@ func TestAFloodQueuesWithoutGoroutinesAndEndsInTime(t *testing.T) {
 		for i := range 2000 {
 			waiting = append(waiting, begin(t, r, fmt.Sprintf("s%d.east.test.", i), dns.TypeA))
 		}
-		s.wantFetches(t, s.load.maxWorkers)
+		s.wantFetches(t, scriptedWorkers)
 
 		s.mu.Lock()
 		s.isDown = true
 		s.mu.Unlock()
-		if m := timed(t, r, 0); reason(m).ExtraText != sourceDown.Note.Text {
+		if m := timed(t, r, 0); reason(m).ExtraText != "all upstreams are down" {
 			t.Errorf("with the source down, got\n%v", m)
 		}
 		for _, replies := range waiting {
 			expect(t, receive(t, replies), dns.RcodeServerFailure)
 		}
-		if took := time.Since(began); took != fetchTimeout {
+		if took := time.Since(began); took != fetch.Timeout {
 			t.Errorf("the last reply took %s", took)
 		}
 	})

@@ -11,76 +11,41 @@ import (
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
-	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 const testLease = 30 * time.Second
 
 func withLease(c *Config) { c.Lease = testLease }
 
-// onTerms makes answer a cluster's, fetched under a stamp from topic.
-func onTerms(topic *lease.Topic, terms lease.Terms, reply upstream.Reply, answer func(request) (result, error)) func(request) (result, error) {
-	return func(req request) (result, error) {
-		terms.Stamp = topic.Stamp()
-		res, err := answer(req)
-		res.setTerms(terms, reply, req.table.Hold)
+// stamped makes an answer end when topic changes.
+func stamped(topic *lease.Topic, leased bool, answer func(source.Question) (source.Result, error)) func(source.Question) (source.Result, error) {
+	return func(q source.Question) (source.Result, error) {
+		stamp := topic.Stamp()
+		res, err := answer(q)
+		res.Stamps = []lease.Stamp{stamp}
+		res.Leased = leased
 		return res, err
 	}
 }
 
-// beside adds a record to the additional section, or to the chain.
-func beside(record string, chain bool) func(request) (result, error) {
-	return func(req request) (result, error) {
-		res, _ := gives("0 A 10.0.0.1")(req)
-		rr, err := dns.NewRR(record)
-		if chain {
-			res.Chain = append(res.Chain, rr)
-		} else {
-			res.Additional = append(res.Additional, rr)
-		}
-		return res, err
-	}
-}
-
-func TestTermsDecideHowLongAnAnswerIsKept(t *testing.T) {
-	covered, plain := lease.Terms{Covered: true}, gives("0 A 10.0.0.1")
-	nxdomain := &dns.Msg{MsgHdr: dns.MsgHdr{Rcode: dns.RcodeNameError}}
-	for name, c := range map[string]struct {
-		terms  lease.Terms
-		reply  upstream.Reply
-		answer func(request) (result, error)
-		want   time.Duration
-	}{
-		"not watched":        {answer: plain, want: time.Second},
-		"watched":            {terms: covered, answer: plain, want: testLease},
-		"a longer TTL":       {terms: covered, answer: gives("90 A 10.0.0.1"), want: 90 * time.Second},
-		"just changed":       {terms: lease.Terms{Covered: true, Settling: true}, answer: gives("90 A 10.0.0.1"), want: 25 * time.Millisecond},
-		"NXDOMAIN":           {terms: covered, reply: upstream.Reply{Msg: nxdomain}, answer: denies(0), want: testLease},
-		"NXDOMAIN by ACLs":   {terms: covered, reply: upstream.Reply{Msg: nxdomain, Denied: true}, answer: denies(90), want: time.Second},
-		"perhaps partial":    {terms: covered, reply: upstream.Reply{Partial: true}, answer: plain, want: time.Second},
-		"a node's address":   {terms: covered, answer: beside("n1.node.dc1.east.test. 0 A 10.0.0.2", false), want: testLease},
-		"a chased address":   {terms: covered, answer: beside("db.example. 0 A 10.0.0.2", false), want: time.Second},
-		"a chased host name": {terms: covered, answer: beside(web+" 0 CNAME db.example.", true), want: time.Second},
-	} {
-		t.Run(name, func(t *testing.T) {
-			virtually(t, withLease, func(t *testing.T, r *Resolver, s *scripted) {
-				s.set(0, onTerms(new(lease.Topic), c.terms, c.reply, c.answer))
-				ask(t, r, web, dns.TypeA)
-				time.Sleep(c.want - time.Millisecond)
-				ask(t, r, web, dns.TypeA)
-				s.wantFetches(t, 1)
-				time.Sleep(time.Millisecond)
-				ask(t, r, web, dns.TypeA)
-				s.wantFetches(t, 2)
-			})
-		})
-	}
+func TestALeasedAnswerIsKeptForTheLease(t *testing.T) {
+	virtually(t, withLease, func(t *testing.T, r *Resolver, s *scripted) {
+		s.set(0, stamped(new(lease.Topic), true, gives("0 A 10.0.0.1")))
+		ask(t, r, web, dns.TypeA)
+		time.Sleep(testLease - time.Millisecond)
+		ask(t, r, web, dns.TypeA)
+		s.wantFetches(t, 1)
+		time.Sleep(time.Millisecond)
+		ask(t, r, web, dns.TypeA)
+		s.wantFetches(t, 2)
+	})
 }
 
 func TestAChangeEndsAnAnswerWhateverItsTTL(t *testing.T) {
 	virtually(t, withLease, func(t *testing.T, r *Resolver, s *scripted) {
 		var topic lease.Topic
-		s.set(0, onTerms(&topic, lease.Terms{}, upstream.Reply{}, gives("90 A 10.0.0.1")))
+		s.set(0, stamped(&topic, false, gives("90 A 10.0.0.1")))
 		ask(t, r, web, dns.TypeA)
 		s.set(0, gives("0 A 10.0.0.2"))
 		expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.1")
@@ -92,7 +57,7 @@ func TestAChangeEndsAnAnswerWhateverItsTTL(t *testing.T) {
 func TestAnAnswerThatAChangeEndedStillStandsInForAFailure(t *testing.T) {
 	virtually(t, withLease, func(t *testing.T, r *Resolver, s *scripted) {
 		var topic lease.Topic
-		s.set(0, onTerms(&topic, lease.Terms{Covered: true}, upstream.Reply{}, gives("0 A 10.0.0.1")))
+		s.set(0, stamped(&topic, true, gives("0 A 10.0.0.1")))
 		ask(t, r, web, dns.TypeA)
 		topic.Bump()
 		s.set(0, fails)
@@ -152,4 +117,24 @@ func TestTheTrackerHearsTheClustersNameAndEachAskOnce(t *testing.T) {
 	if asks, hits := tracker.topic.TakeAsks(), r.Status().Queries.Hits; tracker.last != "web.service.consul." || asks != 3 || hits != 2 {
 		t.Errorf("tracked %q, with %d asks and %d hits", tracker.last, asks, hits)
 	}
+}
+
+// The upstream reads its old data, and the change is reported before that reply arrives.
+func TestAChangeDuringTheFetchEndsItsAnswer(t *testing.T) {
+	tracker := new(recorder)
+	before := rig.Records(t, "consul.service.consul. 0 A 10.0.0.9", "web.service.consul. 0 A 10.0.0.1")
+	agent := rig.StartUpstream(t, dns.HandlerFunc(func(w dns.ResponseWriter, q *dns.Msg) {
+		if q.Question[0].Name == "web.service.consul." {
+			tracker.topic.Bump()
+		}
+		before.ServeDNS(w, q)
+	}))
+	east := consulAt(agent.Addr, "east.test.")
+	east.Changes = tracker
+	cfg := defaults(east)
+	cfg.Lease = time.Hour
+	r := start(t, cfg)
+	expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.1")
+	agent.Handle(rig.Records(t, "consul.service.consul. 0 A 10.0.0.9", "web.service.consul. 0 A 10.0.0.2"))
+	expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.2")
 }

@@ -14,7 +14,7 @@ import (
 var seed = maphash.MakeSeed()
 
 func put(c *Cache, i int) Key {
-	key := NewKey(seed, 1, 1, fmt.Appendf(nil, "name%06d", i))
+	key := NewKey(seed, 1, 0, 1, fmt.Appendf(nil, "name%06d", i))
 	var blank wire.Answer
 	c.Put(key.Hash, &Entry{Answer: blank.Named(key.Name), Route: key.Route, Type: key.Type})
 	return key

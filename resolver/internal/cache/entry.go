@@ -15,15 +15,16 @@ type Key struct {
 	Name  []byte // wire form, lower case
 	Hash  uint64
 	Route uint32
+	View  uint16 // 0 for a source's own answer, which is the same for everyone
 	Type  uint16
 }
 
 // NewKey hashes a question. The seed is random, so that clients cannot aim
 // names at one slot.
-func NewKey(seed maphash.Seed, route uint32, qtype uint16, name []byte) Key {
+func NewKey(seed maphash.Seed, route uint32, view, qtype uint16, name []byte) Key {
 	const golden = 0x9E3779B97F4A7C15
-	hash := maphash.Bytes(seed, name) ^ (uint64(route)<<16|uint64(qtype))*golden
-	return Key{Name: name, Hash: hash, Route: route, Type: qtype}
+	hash := maphash.Bytes(seed, name) ^ (uint64(view)<<48|uint64(route)<<16|uint64(qtype))*golden
+	return Key{Name: name, Hash: hash, Route: route, View: view, Type: qtype}
 }
 
 // Entry is a packed answer and the terms on which it is kept. Its exported
@@ -33,7 +34,8 @@ type Entry struct {
 	Stamps           []lease.Stamp
 	Fetched, Expires time.Duration // on the owner's clock
 	Route            uint32
-	Type             uint16
+	View, Type       uint16
+	Unfinished       bool // it names a host that is still to be looked up
 	Stale            bool // built from data that was itself stale
 	Leased           bool // its stamps will end if its source changes
 
@@ -93,7 +95,7 @@ func (e *Entry) Current() bool {
 func (e *Entry) Age(now time.Duration) uint32 { return uint32(max(now-e.Fetched, 0) / time.Second) }
 
 func (e *Entry) matches(key *Key) bool {
-	return e.Route == key.Route && e.Type == key.Type && e.Name() == string(key.Name)
+	return e.Route == key.Route && e.View == key.View && e.Type == key.Type && e.Name() == string(key.Name)
 }
 
 // entryBytes is the allocator's size class for an Entry.

@@ -1,4 +1,4 @@
-package resolver
+package forward
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
-	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 // renaming carries one question's names between a zone and a cluster's domain.
@@ -15,25 +15,20 @@ type renaming struct {
 	zone, domain string // domain is empty for no renaming
 }
 
-func (c *cluster) renaming(req request, prefix string) (renaming, error) {
-	n := renaming{outer: req.name, inner: req.name, zone: req.route.zone, domain: c.Domain}
-	switch {
-	case req.route.reverse:
-		n.zone = c.Zones[0]
-	case c.ShortNames && dns.CountLabel(prefix) == 1:
-		n.inner = dnsname.Join(prefix+"service.", c.Domain)
-	case c.Domain != "":
-		n.inner = dnsname.Join(prefix, c.Domain)
+func (s *Source) newRenaming(q *source.Question) renaming {
+	n := renaming{outer: q.Name, inner: q.Name, zone: q.Zone, domain: s.cfg.Domain}
+	switch prefix := q.Prefix(); {
+	case q.Reverse:
+		n.zone = s.cfg.Zones[0]
+	case s.cfg.ShortNames && dns.CountLabel(prefix) == 1:
+		n.inner = dnsname.Join(prefix+"service.", n.domain)
+	case n.domain != "":
+		n.inner = dnsname.Join(prefix, n.domain)
 	}
-	if tooLong(n.inner) {
-		return n, errTooLong
-	}
-	return n, nil
+	return n
 }
 
-// tooLong reports whether a name passes 255 octets. Escapes only ever make the
-// text longer than the wire form.
-func tooLong(name string) bool { return len(name) >= wire.MaxName && wireName(name) == nil }
+func (n *renaming) tooLong() bool { return dnsname.TooLong(n.inner) }
 
 // message renames a reply in place. An additional record that cannot be
 // renamed is dropped; any other is an error.
@@ -46,10 +41,10 @@ func (n *renaming) message(m *dns.Msg) error {
 			if h := rr.Header(); dnsname.Equal(h.Name, n.inner) {
 				h.Name = n.outer
 			} else if !n.name(&h.Name) {
-				return errTooLong
+				return source.ErrTooLong
 			}
 			if !n.data(rr) {
-				return errTooLong
+				return source.ErrTooLong
 			}
 		}
 	}
@@ -65,7 +60,7 @@ func (n *renaming) name(name *string) bool {
 		return true
 	}
 	*name = dnsname.Join(prefix, n.zone)
-	return !tooLong(*name)
+	return !dnsname.TooLong(*name)
 }
 
 func (n *renaming) data(rr dns.RR) bool {

@@ -1,0 +1,94 @@
+package fetch
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// Answer is a cache entry on its way to whoever asked. It has no entry while
+// the answer is still being fetched.
+type Answer struct {
+	Entry *cache.Entry
+	stale bool // The entry has expired, and stands in for a fetch.
+}
+
+// Stale reports whether the answer is, or was made from, expired data.
+func (a Answer) Stale() bool { return a.stale || a.Entry.Stale }
+
+// Failed reports whether the answer is a SERVFAIL.
+func (a Answer) Failed() bool { return isFailure(a.Entry) }
+
+// Live reports whether the answer has arrived, and is neither stale nor failed.
+func (a Answer) Live() bool { return a.Entry != nil && !a.Failed() && !a.Stale() }
+
+// Err returns why the answer failed, or nil.
+func (a Answer) Err() error {
+	switch note := a.Entry.Note; {
+	case !a.Failed():
+		return nil
+	case note.Code == dns.ExtendedErrorCodeOther:
+		return source.DataError(note.Text)
+	default:
+		return errors.New(note.Text)
+	}
+}
+
+// Limit makes a result that depends on the answer end no later than it does.
+// A result that depends on an answer that is not live is kept only briefly.
+func (a Answer) Limit(dependent *source.Lifetime) {
+	if !a.Live() {
+		dependent.Brief = true
+		dependent.KeepAtMost(KeepFailure)
+		return
+	}
+	dependent.Stamps = append(dependent.Stamps, a.Entry.Stamps...)
+	dependent.EndBy(a.Entry.Expires)
+}
+
+// Records returns the answer's records for editing, with their TTLs as of now.
+func (a Answer) Records(now time.Duration) (wire.Records, error) {
+	if a.Failed() {
+		return wire.Records{}, a.Err()
+	}
+	return a.Entry.Unpack(a.Entry.Age(now))
+}
+
+// Failures that depend on nothing but the engine's state. They are never changed.
+var (
+	sourceDown = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "all upstreams are down")
+	tooLate    = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority,
+		"the upstreams are too slow for the queries that are waiting")
+	overloaded = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "too many queries are pending (limits.pending_queries)")
+
+	// Panicked is the reply to a query that met a bug.
+	Panicked = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "internal error; see the gateway's log")
+)
+
+// MaxReason keeps an explanation within a 512-byte reply to most questions.
+const MaxReason = 220
+
+// Refusal returns an entry with no records and an Extended DNS Error.
+func Refusal(rcode int, code uint16, reason string) *cache.Entry {
+	if len(reason) > MaxReason {
+		reason = strings.ToValidUTF8(reason[:MaxReason-3], "") + "..."
+	}
+	return &cache.Entry{Answer: wire.Failure(rcode, &wire.Note{Code: code, Text: reason})}
+}
+
+// Failure returns the SERVFAIL that explains err.
+func Failure(err error) Answer {
+	code := dns.ExtendedErrorCodeNoReachableAuthority
+	if _, ok := errors.AsType[source.DataError](err); ok {
+		code = dns.ExtendedErrorCodeOther
+	}
+	return Answer{Entry: Refusal(dns.RcodeServerFailure, code, err.Error())}
+}
+
+func isFailure(entry *cache.Entry) bool { return entry.Rcode == dns.RcodeServerFailure }

@@ -1,0 +1,107 @@
+package fetch
+
+import (
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+const (
+	// KeepFailure is how long a failure is cached. It is the least that RFC 9520
+	// allows, so that a recovery shows soon.
+	KeepFailure = time.Second
+	// A fetch is skipped if less than minFetchTime remains. It would time out,
+	// and count against a healthy server.
+	minFetchTime = 25 * time.Millisecond
+	maxTTL       = 7 * 24 * 60 * 60 // RFC 8767 4
+)
+
+// build runs one fetch and returns its cache entry. A failure is an entry too.
+func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (entry *cache.Entry) {
+	defer func() {
+		if value := recover(); value != nil {
+			e.NotePanic(value)
+			entry = Panicked
+		}
+		if isFailure(entry) {
+			entry = &cache.Entry{Answer: entry.Named(key.Name), Expires: e.Now() + KeepFailure}
+		}
+		entry.Route = key.Route
+		entry.View = key.View
+		entry.Type = key.Type
+		entry.Fetched = req.Asked
+	}()
+	// A derived answer may be in time even now, since its parts may be cached.
+	if deadline-e.Now() < minFetchTime && !req.Queue.derived {
+		return tooLate
+	}
+	res, err := req.Fetcher.Fetch(source.Question{
+		Name: dnsname.FromWire(key.Name), Type: key.Type, Deadline: e.born.Add(deadline), Trace: req.Trace,
+	})
+	if err != nil {
+		return Failure(err).Entry
+	}
+	entry = pack(key.Name, &res, req)
+	entry.Unfinished = !req.Queue.derived && (res.Unfinished || len(res.Chain) > 0)
+	return entry
+}
+
+func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
+	settings := req.Settings
+	ttl := settleTTLs(&res.Records, settings.MinTTL)
+	if res.Stale {
+		res.KeepAtMost(KeepFailure)
+	}
+	answer, err := wire.Pack(name, &res.Records)
+	if err != nil {
+		return Failure(source.DataError(err.Error())).Entry
+	}
+	entry := cache.NewEntry(answer)
+	// The time runs from the start of the fetch, since the data may be that old.
+	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, settings.Lease)
+	entry.Stamps = res.Stamps
+	entry.Stale = res.Stale
+	entry.Leased = res.Leased
+	return entry
+}
+
+// settleTTLs makes the records' TTLs consistent, and returns the TTL of the
+// answer as a whole.
+func settleTTLs(records *wire.Records, minTTL time.Duration) time.Duration {
+	for _, section := range [...][]dns.RR{records.Chain, records.Set, records.Authority, records.Additional} {
+		for _, rr := range section {
+			rr.Header().Ttl = min(rr.Header().Ttl, maxTTL)
+		}
+	}
+	deciding := records.Set
+	if len(deciding) == 0 {
+		deciding = records.Authority
+		if soa := source.FindSOA(deciding); soa != nil {
+			// A cache takes the lower of these two (RFC 2308 5), so
+			// cache.min_ttl has to show in both. Rendering raises the TTL.
+			soa.Hdr.Ttl = min(soa.Hdr.Ttl, soa.Minttl)
+			soa.Minttl = max(soa.Minttl, uint32(minTTL/time.Second))
+		}
+	}
+	if len(deciding)+len(records.Chain) == 0 {
+		return 0
+	}
+	ttl := lowestTTL(deciding)
+	for _, rr := range records.Set { // An RRset has one TTL (RFC 2181 5.2).
+		rr.Header().Ttl = ttl
+	}
+	return time.Duration(min(ttl, lowestTTL(records.Chain))) * time.Second
+}
+
+func lowestTTL(records []dns.RR) uint32 {
+	ttl := uint32(maxTTL)
+	for _, rr := range records {
+		ttl = min(ttl, rr.Header().Ttl)
+	}
+	return ttl
+}

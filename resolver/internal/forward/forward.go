@@ -1,0 +1,147 @@
+// Package forward is the source that asks DNS servers. It renames questions and
+// answers, and decides which records a server may speak for. It may import
+// source, consuldns, upstream and wire.
+package forward
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
+)
+
+// MaxFetches is how many fetches a source takes at once.
+const MaxFetches = upstream.MaxExchanges
+
+// Config describes one cluster.
+type Config struct {
+	Name       string
+	Consul     bool
+	Zones      []string // at least one
+	Domain     string   // what the servers call each zone; empty for no renaming
+	ShortNames bool
+
+	Upstreams  []string
+	Discovered <-chan []string // lists that replace Upstreams; may be nil
+	Transport  string
+	Policy     string
+
+	Changes lease.Tracker // may be nil
+	// Mark returns the value by which a question is known if it comes back.
+	Mark func(name string) uint64
+	Log  *slog.Logger
+}
+
+// Source is one cluster's DNS servers.
+type Source struct {
+	cfg  Config
+	pool *upstream.Pool
+}
+
+// New returns a source that has begun to probe its servers.
+func New(cfg Config) *Source {
+	served := cfg.Domain
+	if served == "" {
+		served = cfg.Zones[0]
+	}
+	servers := upstream.Config{
+		Targets: cfg.Upstreams, Updates: cfg.Discovered, Transport: cfg.Transport, Policy: cfg.Policy,
+		Dialect: upstream.Plain(served), Log: cfg.Log.With("cluster", cfg.Name),
+	}
+	if cfg.Consul {
+		servers.Dialect = consuldns.Dialect(served)
+	}
+	if cfg.Changes != nil {
+		// A false NXDOMAIN may have got a lease, and no watch would end it.
+		servers.Denied = cfg.Changes.EndLeases
+	}
+	return &Source{cfg: cfg, pool: upstream.New(servers)}
+}
+
+// Close stops the probes. Fetches still work, so that a reload loses none.
+func (s *Source) Close() { s.pool.Close() }
+
+// Down reports whether no server is expected to answer.
+func (s *Source) Down() bool { return s.pool.Down() }
+
+// Describe names the cluster.
+func (s *Source) Describe() (kind, name string) { return "cluster", s.cfg.Name }
+
+// Traits describes the cluster's names.
+func (s *Source) Traits() source.Traits {
+	return source.Traits{Local: true, Consul: s.cfg.Consul, ShortNames: s.cfg.ShortNames, Renamed: s.cfg.Domain != ""}
+}
+
+// UpstreamName returns the name that the servers are asked for.
+func (s *Source) UpstreamName(q source.Question) string { return s.newRenaming(&q).inner }
+
+// Fetch asks the servers, and renames and repairs their answer.
+func (s *Source) Fetch(q source.Question) (source.Result, error) {
+	if s.cfg.Consul {
+		if res, ok := consuldns.AnswerLocally(&q); ok {
+			q.Trace.Add(report.StepAttempt, "answered by the gateway itself")
+			return res, nil
+		}
+	}
+	names := s.newRenaming(&q)
+	if names.tooLong() {
+		return source.Result{}, source.ErrTooLong
+	}
+	// The stamp comes before the exchange, so that a change during it ends the answer.
+	terms := s.track(&q, names.inner)
+	reply, err := s.exchange(names.inner, q.Type, &q)
+	if err != nil {
+		return source.Result{}, err
+	}
+	if err := names.message(reply.Msg); err != nil {
+		return source.Result{}, err
+	}
+	var res source.Result
+	res.Records, err = source.ReadReply(reply.Msg, q.Name, q.Type)
+	if err != nil {
+		return source.Result{}, err
+	}
+	if s.cfg.Consul {
+		consuldns.Repair(&res.Records, &q)
+	} else {
+		source.EnsureSOA(&res.Records, &q)
+	}
+	applyTerms(&res, terms, reply)
+	return res, nil
+}
+
+// exchange asks the servers for a name, within q's deadline.
+func (s *Source) exchange(name string, qtype uint16, q *source.Question) (upstream.Reply, error) {
+	reply, err := s.pool.Exchange(upstream.Question{Name: name, Type: qtype, Mark: s.cfg.Mark(name)}, q.Deadline, q.Trace)
+	if err == nil {
+		return reply, nil
+	}
+	_, serverReplied := errors.AsType[upstream.RcodeError](err)
+	err = fmt.Errorf("cluster %s: %w", s.cfg.Name, err)
+	if serverReplied {
+		err = source.DataError(err.Error())
+	}
+	return upstream.Reply{}, err
+}
+
+// Report describes the cluster and its servers.
+func (s *Source) Report() report.Cluster {
+	status := report.Cluster{Name: s.cfg.Name, Type: "dns", Domain: s.cfg.Domain, State: report.Up}
+	if s.cfg.Consul {
+		status.Type = "consul"
+	}
+	status.Upstreams, status.Hedges = s.pool.Report()
+	isTroubled := func(u report.Upstream) bool { return u.State != report.Up }
+	if s.Down() {
+		status.State = report.Down
+	} else if slices.ContainsFunc(status.Upstreams, isTroubled) {
+		status.State = report.Degraded
+	}
+	return status
+}

@@ -1,0 +1,77 @@
+// Package group answers one name from several zones: from the first that has
+// it, or from all of them. It asks its members through the lookup, and so
+// through the cache. It may import route, fetch, source, consuldns and wire.
+package group
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+)
+
+var errNoMembers = errors.New("no zone matches the group's members")
+
+// Resolve answers a query in a group's zone.
+func Resolve(q *route.Query) (source.Result, error) {
+	if res, ok := consuldns.AnswerLocally(&q.Question); ok {
+		return res, nil
+	}
+	group := q.Route.Group
+	form := dnsname.ParseForm(q.Prefix())
+	p := poll{query: q, merge: group.Merge, incomplete: group.Incomplete && form.Kind != "virtual"}
+	if len(group.Members) == 0 && !p.incomplete {
+		return source.Result{}, errNoMembers
+	}
+	for _, member := range group.Members {
+		prefix, ok := memberPrefix(member, q.Prefix(), form)
+		if !ok {
+			continue
+		}
+		name := dnsname.Join(prefix, member.Zone)
+		if dnsname.TooLong(name) {
+			return source.Result{}, source.ErrTooLong
+		}
+		p.answers = append(p.answers, memberAnswer{member: member, name: name})
+		if form.Kind == "virtual" {
+			break
+		}
+	}
+	res, err := p.combine(p.run())
+	if err != nil {
+		return source.Result{}, err
+	}
+	hasConsul := slices.ContainsFunc(group.Members, func(member *route.Route) bool { return member.Consul })
+	if res.Rcode == dns.RcodeNameError && hasConsul && consuldns.HasDescendants(form, q.Type) {
+		res.Rcode = dns.RcodeSuccess
+	}
+	return res, nil
+}
+
+// memberPrefix returns what to ask a member, and whether to ask it at all.
+func memberPrefix(member *route.Route, prefix string, form dnsname.Form) (string, bool) {
+	switch {
+	case form.Kind == "virtual" && !member.Local:
+		// A virtual address means nothing in another cluster.
+		return "", false
+	case !member.Consul:
+		return prefix, true
+	case dns.CountLabel(prefix) == 1:
+		// In full, the name cannot be mistaken for a datacenter's.
+		return prefix + "service.", member.ShortNames
+	case form.Kind == "" && !form.RFC2782():
+		return "", false
+	}
+	place := form.Place
+	if form.Kind == "" {
+		place = form.Subject[2:]
+	}
+	// A bare label here is the name of a cluster that we do not know. Consul
+	// would take it for a datacenter.
+	return prefix, consuldns.NamesNoDatacenter(place)
+}

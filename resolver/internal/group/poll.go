@@ -1,0 +1,166 @@
+package group
+
+import (
+	"slices"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+)
+
+const (
+	// A failover gives its first member askRestAfter. It then asks the others
+	// too, so that their answers are at hand if the first stays silent.
+	askRestAfter = 100 * time.Millisecond
+	// Once another member has the name, a silent member is waited for as long
+	// as a refresh is. If it used that time up lately, it gets only slowPatience.
+	patience     = fetch.StaleAfter
+	slowPatience = 25 * time.Millisecond
+	// A member counts as slow for slowFor at most, since it may recover while
+	// nobody is asking.
+	slowFor = 10 * time.Second
+)
+
+// poll is one question put to a group's members.
+type poll struct {
+	query      *route.Query
+	merge      bool
+	incomplete bool // There may be members that are not known yet.
+
+	answers  []memberAnswer // in the members' order
+	asked    int            // how many of them have been asked
+	started  time.Time
+	arrivals chan arrival
+}
+
+// memberAnswer is one member's part. It has no entry until it arrives.
+type memberAnswer struct {
+	member *route.Route
+	name   string // in the member's zone
+	fetch.Answer
+}
+
+type arrival struct {
+	index  int
+	answer fetch.Answer
+}
+
+// hasName reports whether the member has the name, in a live or a stale answer.
+func (a memberAnswer) hasName() bool { return a.Entry != nil && a.Entry.Rcode == dns.RcodeSuccess }
+
+// run asks the members, and returns the answers that bear on the group's. In a
+// failover, those are the answers up to the first live one that has the name.
+func (p *poll) run() []memberAnswer {
+	p.started = time.Now()
+	p.arrivals = make(chan arrival, len(p.answers))
+	if p.merge {
+		p.askUpTo(len(p.answers))
+	} else {
+		p.askUpTo(min(1, len(p.answers)))
+	}
+	for {
+		// Take what has arrived first, or a timer could pass over it.
+		for len(p.arrivals) > 0 {
+			p.take(<-p.arrivals)
+		}
+		relevant := p.relevant()
+		wakeAt := p.waitUntil(relevant)
+		if len(relevant) > p.asked {
+			// Only a first member that may yet answer holds the others back.
+			askRestAt := p.started.Add(askRestAfter)
+			if wakeAt.IsZero() || p.isSlow(p.answers[0].member) || !time.Now().Before(askRestAt) {
+				p.askUpTo(len(p.answers))
+				continue
+			}
+			wakeAt = askRestAt
+		}
+		if wakeAt.IsZero() {
+			p.noteSilent(relevant)
+			return relevant
+		}
+		select {
+		case a := <-p.arrivals:
+			p.take(a)
+		case <-time.After(time.Until(wakeAt)):
+		}
+	}
+}
+
+func (p *poll) take(a arrival) { p.answers[a.index].Answer = a.answer }
+
+func (p *poll) askUpTo(n int) {
+	for ; p.asked < n; p.asked++ {
+		index := p.asked
+		member := p.answers[index].member
+		p.query.Next(member, p.answers[index].name, p.query.Type).Start(func(answer fetch.Answer) {
+			p.arrivals <- arrival{index, answer}
+		})
+	}
+}
+
+func (p *poll) relevant() []memberAnswer {
+	if !p.merge {
+		for i, a := range p.answers {
+			if a.hasName() && a.Live() {
+				return p.answers[:i+1]
+			}
+		}
+	}
+	return p.answers
+}
+
+// waitUntil returns the next time at which a member stops being worth waiting
+// for. It returns the zero time if none is worth waiting for now.
+func (p *poll) waitUntil(relevant []memberAnswer) (wakeAt time.Time) {
+	now := time.Now()
+	someoneHasName := slices.ContainsFunc(p.answers, memberAnswer.hasName)
+	for _, a := range relevant[:min(len(relevant), p.asked)] {
+		if a.Entry != nil || a.member.Down() {
+			continue
+		}
+		until := p.query.Deadline
+		if someoneHasName {
+			until = earlier(until, p.started.Add(p.patienceWith(a.member)))
+		}
+		if now.Before(until) && (wakeAt.IsZero() || until.Before(wakeAt)) {
+			wakeAt = until
+		}
+	}
+	return wakeAt
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (p *poll) patienceWith(member *route.Route) time.Duration {
+	if p.isSlow(member) {
+		return slowPatience
+	}
+	return patience
+}
+
+// isSlow reports whether a group gave up on the member lately, and its source
+// has not answered since.
+func (p *poll) isSlow(member *route.Route) bool {
+	return p.query.Now() < time.Duration(member.SlowUntil.Load())
+}
+
+// noteSilent marks the members that kept the poll waiting in vain as slow.
+func (p *poll) noteSilent(answers []memberAnswer) {
+	for _, a := range answers {
+		if a.Live() {
+			continue
+		}
+		p.query.Trace.Add(report.StepAttempt, "member %s gave no live answer", a.member.Zone)
+		if time.Since(p.started) >= patience || p.isSlow(a.member) {
+			a.member.SlowUntil.Store(int64(p.query.Now() + slowFor))
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package learned
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/edns"
+	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+)
+
+var errMalformed = errors.New("malformed reply")
+
+// ask puts the question to one peer.
+func (s *Source) ask(ctx context.Context, p remote.Peer, q *source.Question) (res source.Result, err error) {
+	defer func() {
+		// This is not always on a worker's goroutine, which would recover.
+		if value := recover(); value != nil {
+			err = fmt.Errorf("unusable reply: %v", value)
+		}
+		if err != nil {
+			q.Trace.Add(report.StepAttempt, "peer %s failed: %v", p.Address(), err)
+			err = fmt.Errorf("peer %s: %w", p.Address(), err)
+		}
+	}()
+	query, err := new(dns.Msg).SetQuestion(q.Name, q.Type).SetEdns0(dns.MaxMsgSize, false).Pack()
+	if err != nil {
+		return source.Result{}, err
+	}
+	q.Trace.Add(report.StepAttempt, "asking peer %s", p.Address())
+	answer, err := p.Query(ctx, query)
+	if err != nil {
+		return source.Result{}, err
+	}
+	res, err = s.read(answer, q)
+	if err != nil {
+		return source.Result{}, err
+	}
+	res.KeepAtMost(answer.Keep)
+	if answer.Lease.Topic != nil {
+		res.Leased = true
+		res.Stamps = append(res.Stamps, answer.Lease)
+	}
+	q.Trace.Add(report.StepAttempt, "peer %s answered %s; records: %d, kept for up to %s, leased: %t",
+		p.Address(), dns.RcodeToString[int(res.Rcode)], len(res.Chain)+len(res.Set), answer.Keep, res.Leased)
+	return res, nil
+}
+
+// read takes from a peer's reply only what the peer may speak for.
+func (s *Source) read(answer remote.Answer, q *source.Question) (res source.Result, err error) {
+	var m dns.Msg
+	if m.Unpack(answer.Message) != nil || !repeatsQuestion(&m, q) {
+		return source.Result{}, errMalformed
+	}
+	reason := edns.Reason(&m)
+	if m.Rcode != dns.RcodeSuccess && m.Rcode != dns.RcodeNameError {
+		if reason != nil && reason.ExtraText != "" {
+			return source.Result{}, errors.New(display.Text(reason.ExtraText))
+		}
+		return source.Result{}, fmt.Errorf("answered rcode %d", m.Rcode)
+	}
+	res.Records, err = source.ReadReply(&m, q.Name, q.Type)
+	if err != nil {
+		return source.Result{}, err
+	}
+	isOutside := func(rr dns.RR) bool { return !dnsname.Within(rr.Header().Name, q.Zone) }
+	res.Authority = slices.DeleteFunc(res.Authority, isOutside)
+	res.Additional = slices.DeleteFunc(res.Additional, isOutside)
+	source.EnsureSOA(&res.Records, q)
+
+	res.Authoritative = s.zone.Consul
+	if s.zone.Consul && consuldns.IsPreparedQuery(q.Prefix()) {
+		res.Ordered = true
+	}
+	if reason != nil && reason.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
+		res.Stale = true
+	} else if reason != nil {
+		res.Note = source.NotePeerPartial
+	}
+	return res, nil
+}
+
+func repeatsQuestion(m *dns.Msg, q *source.Question) bool {
+	return len(m.Question) == 1 && dnsname.Equal(m.Question[0].Name, q.Name) && m.Question[0].Qtype == q.Type
+}

@@ -1,0 +1,114 @@
+package route
+
+import (
+	"maps"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
+)
+
+// Plan is everything that a table is built from.
+type Plan struct {
+	Settings fetch.Settings
+	// Of two specs for one zone, the first wins. A group wins over both.
+	Specs  []Spec
+	Groups []GroupSpec
+
+	// Unheard means that a known peer has not said yet which zones it has. They
+	// would lie under the Accept suffixes.
+	Unheard bool
+	Accept  []string
+}
+
+// Builder makes each table from the one before it. It is not safe for
+// concurrent use.
+type Builder struct {
+	// ReverseReplies counts the replies of all reverse zones together.
+	ReverseReplies stats.Zone
+
+	last   *Table
+	lastID uint32
+}
+
+// Build makes the next table and gives it to publish. It then ends the cached
+// answers that the change makes wrong. Reconfigured says that the configuration
+// is new, and not only the news from peers.
+func (b *Builder) Build(plan Plan, reconfigured bool, publish func(*Table)) {
+	if b.last == nil {
+		b.last = &Table{zonesStamp: newStamp(), stamp: newStamp()}
+	}
+	old := b.last
+	t := &Table{
+		Settings: plan.Settings, unheard: plan.Unheard, accept: plan.Accept,
+		byWire: map[string]*Route{}, byName: map[string]*Route{},
+		zonesStamp: old.zonesStamp, stamp: old.stamp,
+	}
+	b.addSources(t, plan)
+	b.addGroups(t, plan.Groups)
+	t.Settings.SeveralQueues = countQueues(t) > 1
+
+	sameZones := maps.EqualFunc(t.byName, old.byName, func(_, _ *Route) bool { return true })
+	sameRoutes := maps.EqualFunc(t.byName, old.byName, func(a, b *Route) bool { return a.ID == b.ID })
+	if !sameZones {
+		t.zonesStamp = newStamp()
+		defer old.zonesStamp.Topic.Bump()
+	}
+	if !sameRoutes || reconfigured || t.unheard != old.unheard {
+		t.stamp = newStamp()
+		defer old.stamp.Topic.Bump()
+	}
+	b.last = t
+	publish(t)
+}
+
+func newStamp() lease.Stamp { return new(lease.Topic).Stamp() }
+
+func (b *Builder) addSources(t *Table, plan Plan) {
+	isGroup := map[string]bool{}
+	for _, group := range plan.Groups {
+		isGroup[group.Zone] = true
+	}
+	for _, spec := range plan.Specs {
+		if t.byName[spec.Zone] == nil && !isGroup[spec.Zone] {
+			b.add(t, &Route{Spec: spec, Traits: spec.Source.Traits()})
+		}
+	}
+}
+
+// add puts a route in the table, with whatever it inherits from the last one.
+func (b *Builder) add(t *Table, rt *Route) {
+	b.inherit(rt, b.last.byName[rt.Zone])
+	rt.Table = t
+	wire := dnsname.ToWire(rt.Zone)
+	t.lengths[len(wire)/64] |= 1 << (len(wire) % 64)
+	t.byWire[string(wire)] = rt
+	t.byName[rt.Zone] = rt
+}
+
+// inherit gives a route its ID and state. Was is its predecessor, or nil.
+func (b *Builder) inherit(rt, was *Route) {
+	switch {
+	case was != nil && was.Reverse == rt.Reverse:
+		rt.State = was.State
+	case rt.Reverse:
+		rt.State = &State{Replies: &b.ReverseReplies, Derived: fetch.NewDerivedQueue()}
+	default:
+		rt.State = &State{Replies: new(stats.Zone), Derived: fetch.NewDerivedQueue()}
+	}
+	if was != nil && was.Source == rt.Source && was.Reverse == rt.Reverse && was.Group.equal(rt.Group) {
+		rt.ID = was.ID
+		return
+	}
+	b.lastID++
+	rt.ID = b.lastID
+}
+
+func countQueues(t *Table) int {
+	queues := map[*fetch.Queue]bool{}
+	for _, rt := range t.byName {
+		queues[rt.Queue] = true // All groups count as one, under nil.
+	}
+	return len(queues)
+}

@@ -1,0 +1,39 @@
+package route
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+)
+
+// ErrUnheard takes the place of an NXDOMAIN that may be wrong.
+var ErrUnheard = errors.New("a known peer has not been heard from yet, and may have this name")
+
+// CheckDenial is the one rule for zones that may exist but cannot be reached. It
+// returns an error if res is an NXDOMAIN, for the asked name, that such a zone
+// could contradict. A client that gets SERVFAIL tries again, and one that gets
+// NXDOMAIN gives up.
+func (r *Route) CheckDenial(res *source.Result, asked string) error {
+	if res.Rcode != dns.RcodeNameError {
+		return nil
+	}
+	if r.Table.unheard && r.mayShadowUnheardZone(source.FinalName(&res.Records, asked)) {
+		return ErrUnheard
+	}
+	return nil
+}
+
+// mayShadowUnheardZone reports whether the route is a broad one, such as ".",
+// that has the name only until a peer announces a longer zone.
+func (r *Route) mayShadowUnheardZone(name string) bool {
+	if !r.Local || r.Consul {
+		return false
+	}
+	return slices.ContainsFunc(r.Table.accept, func(suffix string) bool {
+		return dnsname.Within(name, suffix) && dnsname.Within(suffix, r.Zone)
+	})
+}

@@ -1,0 +1,137 @@
+package route
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+)
+
+const (
+	// maxAliases bounds the aliases that are followed one after another.
+	maxAliases = 8
+	// maxDerivations bounds all the groups and aliases behind one answer. A
+	// group whose members each have an alias into a group could otherwise
+	// multiply the work at every step.
+	maxDerivations = 256
+	// A nested query ends this much before the query that waits for it, so that
+	// its answer, or its reason for having none, arrives in time.
+	nestingMargin = 2 * time.Millisecond
+
+	errTooMuchWork source.DataError = "too many aliases and groups lie behind this name"
+)
+
+// View is who is asking, as far as that can change an answer.
+type View struct {
+	// ID is part of the cache key of a derived answer. It is never 0, which
+	// stands for a source's own answer.
+	ID uint16
+	// Outsider is true for a peer, and false for a client.
+	Outsider bool
+	// Announced reports whether an outsider may ask in a zone.
+	Announced func(zone string) bool
+}
+
+// MayAsk reports whether an outsider may put a question to a route, which may be nil.
+func (v *View) MayAsk(rt *Route) bool {
+	return rt != nil && rt.Local && !rt.Reverse && v.Announced(rt.Zone)
+}
+
+// The IDs of views.
+const (
+	InsiderView = 1 + iota
+	PeerView
+)
+
+// Lookup is how one answer asks for another. It does not block. It calls done
+// once, either before it returns or later on another goroutine, and done must
+// not block either.
+type Lookup func(q Query, done func(fetch.Answer))
+
+// Query is a question for a derived answer: a group's, or an alias's.
+type Query struct {
+	source.Question
+	Route *Route
+	View  *View
+	// Direct asks for the source's own answer, with no alias followed.
+	Direct bool
+
+	*run
+	parent  *Query
+	aliases int // followed on the way here
+}
+
+// run is shared by all the queries behind one answer.
+type run struct {
+	lookup      Lookup
+	now         func() time.Duration
+	derivations atomic.Int32
+}
+
+// NewQuery returns the query that a client or a peer asked.
+func NewQuery(q source.Question, rt *Route, view *View, lookup Lookup, now func() time.Duration) *Query {
+	return &Query{Question: rt.Scope(q), Route: rt, View: view, run: &run{lookup: lookup, now: now}}
+}
+
+// Now returns the time on the cache's clock.
+func (q *Query) Now() time.Duration { return q.now() }
+
+// Next returns a query that q's answer depends on.
+func (q *Query) Next(rt *Route, name string, qtype uint16) Query {
+	question := source.Question{Name: name, Type: qtype, Deadline: q.Deadline.Add(-nestingMargin), Trace: q.Trace}
+	return Query{Question: rt.Scope(question), Route: rt, View: q.View, run: q.run, parent: q, aliases: q.aliases}
+}
+
+// NextAlias is [Query.Next] for the target of a CNAME.
+func (q *Query) NextAlias(rt *Route, target string) Query {
+	next := q.Next(rt, target, q.Type)
+	next.aliases++
+	return next
+}
+
+// Start looks the query up, on the terms of [Lookup].
+func (q Query) Start(done func(fetch.Answer)) {
+	switch {
+	case !q.Direct && q.repeatsAnAncestor():
+		done(fetch.Failure(source.ErrLoop))
+	case q.aliases > maxAliases:
+		done(fetch.Failure(source.ErrTooManyCNAMEs))
+	default:
+		q.lookup(q, done)
+	}
+}
+
+// Wait looks the query up, and waits for its answer until its parent's deadline.
+func (q Query) Wait() fetch.Answer {
+	arrived := make(chan fetch.Answer, 1)
+	q.Start(func(answer fetch.Answer) { arrived <- answer })
+	if len(arrived) > 0 {
+		return <-arrived
+	}
+	select {
+	case answer := <-arrived:
+		return answer
+	case <-time.After(time.Until(q.parent.Deadline)):
+		kind, name := q.Route.Describe()
+		return fetch.Failure(fmt.Errorf("%s %s: no reply in time", kind, name))
+	}
+}
+
+// CountDerivation returns an error once the answer has needed too many.
+func (q *Query) CountDerivation() error {
+	if q.derivations.Add(1) > maxDerivations {
+		return errTooMuchWork
+	}
+	return nil
+}
+
+func (q *Query) repeatsAnAncestor() bool {
+	for ancestor := q.parent; ancestor != nil; ancestor = ancestor.parent {
+		if ancestor.Route == q.Route && ancestor.Name == q.Name && ancestor.Type == q.Type {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+// Package route holds the table that leads each zone to its source or group,
+// the lookup by which one answer asks for another, and the rule for names that
+// may exist where the gateway cannot see. It may import source, fetch and stats.
+package route
+
+import (
+	"sync/atomic"
+
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
+)
+
+// Route leads one zone to its source or its group. It belongs to one table, and
+// does not change.
+type Route struct {
+	// ID is part of every cache key. A route that means the same in the next
+	// table keeps its ID, and so its cached answers.
+	ID uint32
+	Spec
+	source.Traits
+	// Group is nil unless the zone is a group's. A group has no Source.
+	Group *Group
+	Table *Table
+	*State
+}
+
+// Spec is what a table is built from, for each zone that has a source.
+type Spec struct {
+	Zone   string
+	Source source.Source
+	Queue  *fetch.Queue // the source's workers
+	// Reverse means that the zone comes from a cluster's reverse ranges.
+	Reverse bool
+	// Distance orders the zones that a group's pattern matches, nearest first.
+	Distance int
+}
+
+// State is what a zone keeps from one table to the next.
+type State struct {
+	Replies *stats.Zone
+	// Derived is the workers for the zone's aliases, or for its group.
+	Derived *fetch.Queue
+	// SlowUntil is on the cache's clock. Until then, groups wait only briefly
+	// for this zone.
+	SlowUntil atomic.Int64
+}
+
+// Fetch asks the route's source.
+func (r *Route) Fetch(q source.Question) (source.Result, error) {
+	q = r.Scope(q)
+	res, err := r.Source.Fetch(q)
+	if err != nil {
+		return res, err
+	}
+	if !res.Stale && r.SlowUntil.Load() != 0 {
+		r.SlowUntil.Store(0)
+	}
+	// A source treats the other names in an answer by the zone that holds them.
+	holdsOtherNames := len(res.Chain)+len(res.Additional) > 0 || !source.IsAddressType(q.Type)
+	if holdsOtherNames {
+		res.Stamps = append(res.Stamps, r.Table.zonesStamp)
+	}
+	err = r.CheckDenial(&res, q.Name)
+	return res, err
+}
+
+// Scope tells a question which zone it was asked in.
+func (r *Route) Scope(q source.Question) source.Question {
+	q.Zone = r.Zone
+	q.Reverse = r.Reverse
+	q.Zones = r.Table
+	return q
+}
+
+// Down reports whether a fetch is expected to fail. A group is never down: each
+// member is judged when it is asked.
+func (r *Route) Down() bool { return r.Group == nil && r.Source.Down() }
+
+// Describe says where the route leads, for the status and for traces.
+func (r *Route) Describe() (kind, name string) {
+	if r.Group != nil {
+		return "group", r.Group.describe()
+	}
+	return r.Source.Describe()
+}

@@ -1,0 +1,36 @@
+package source
+
+import (
+	"net/netip"
+
+	"github.com/miekg/dns"
+)
+
+// IsAddressType reports whether a record type is A or AAAA.
+func IsAddressType(rrtype uint16) bool { return rrtype == dns.TypeA || rrtype == dns.TypeAAAA }
+
+// AddressOf returns the address in an A or AAAA record.
+func AddressOf(rr dns.RR) (addr netip.Addr, ok bool) {
+	switch rr := rr.(type) {
+	case *dns.A:
+		return netip.AddrFromSlice(rr.A.To4())
+	case *dns.AAAA:
+		return netip.AddrFromSlice(rr.AAAA)
+	}
+	return netip.Addr{}, false
+}
+
+// AddressRecords returns a record, with a TTL of 0, for each address that
+// answers a question of the given type.
+func AddressRecords(name string, qtype uint16, addrs ...netip.Addr) []dns.RR {
+	var records []dns.RR
+	for _, addr := range addrs {
+		switch {
+		case addr.Is4() && (qtype == dns.TypeA || qtype == dns.TypeANY):
+			records = append(records, &dns.A{Hdr: Header(name, dns.TypeA), A: addr.AsSlice()})
+		case addr.Is6() && (qtype == dns.TypeAAAA || qtype == dns.TypeANY):
+			records = append(records, &dns.AAAA{Hdr: Header(name, dns.TypeAAAA), AAAA: addr.AsSlice()})
+		}
+	}
+	return records
+}

@@ -1,0 +1,72 @@
+package source
+
+import (
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// Result is an answer, and the terms on which it may be kept.
+type Result struct {
+	wire.Records
+	Lifetime
+
+	// Unfinished means that the answer names a host that is still to be looked
+	// up. It is implied by a CNAME.
+	Unfinished bool
+}
+
+// Lifetime says how long a result may be cached. With the zero value, a result
+// is kept for its TTL, and for cache.hold at least.
+type Lifetime struct {
+	// Stamps end the result early, when something that it depends on changes.
+	Stamps []lease.Stamp
+	// Leased means that any change will end a stamp, so the result may be kept
+	// for cache.lease.
+	Leased bool
+	// Brief limits the result to cache.hold, whatever its TTL.
+	Brief bool
+	// Stale means that the result was made from expired data.
+	Stale bool
+
+	limited bool
+	limit   time.Duration
+	ends    bool
+	end     time.Duration
+}
+
+// KeepAtMost bounds how long the result is kept, from the start of its fetch.
+func (l *Lifetime) KeepAtMost(d time.Duration) {
+	if !l.limited || d < l.limit {
+		l.limited = true
+		l.limit = d
+	}
+}
+
+// EndBy makes the result expire no later than a time on the cache's clock.
+func (l *Lifetime) EndBy(t time.Duration) {
+	if !l.ends || t < l.end {
+		l.ends = true
+		l.end = t
+	}
+}
+
+// Expiry returns when a result expires that was fetched at the given time. Its
+// TTL, cache.hold and cache.lease are the three times that it might be kept for.
+func (l *Lifetime) Expiry(fetched, ttl, hold, lease time.Duration) time.Duration {
+	keep := max(ttl, hold)
+	if l.Leased {
+		keep = max(keep, lease)
+	}
+	if l.Brief {
+		keep = hold
+	}
+	if l.limited {
+		keep = min(keep, l.limit)
+	}
+	if l.ends {
+		return min(fetched+keep, l.end)
+	}
+	return fetched + keep
+}

@@ -1,0 +1,67 @@
+// Package source defines where answers come from: the Source interface, the
+// question that a source is asked, and the result that it gives. It may import
+// wire and our shared internal packages.
+package source
+
+import (
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+// Source answers questions from outside the gateway. It never sees the routing
+// table, and never waits for another fetch.
+type Source interface {
+	// Fetch returns by the question's deadline.
+	Fetch(q Question) (Result, error)
+	// Down reports whether a fetch is expected to fail. It does not block.
+	Down() bool
+	// Traits does not change during the life of the source.
+	Traits() Traits
+	// Describe says what the source is, for the status and for traces.
+	Describe() (kind, name string)
+	// UpstreamName returns the name by which the source's servers know the
+	// question, for traces.
+	UpstreamName(q Question) string
+}
+
+// Traits is what the rest of the resolver may know about a source.
+type Traits struct {
+	// Local is true for this gateway's own clusters, and false for peers.
+	Local bool
+	// Consul means that names follow Consul's grammar.
+	Consul bool
+	// ShortNames means that web.<zone> stands for web.service.<zone>.
+	ShortNames bool
+	// Renamed means that the servers know the zone by another name.
+	Renamed bool
+}
+
+// Question is one question for a source.
+type Question struct {
+	Name string // in lower case
+	Type uint16
+
+	// Zone is the zone that led to the source.
+	Zone string
+	// Reverse means that Zone comes from a cluster's reverse ranges.
+	Reverse bool
+	// Zones says which zone holds any other name in the reply.
+	Zones Zones
+
+	Deadline time.Time
+	Trace    *report.Trace // nil unless the query is being explained
+}
+
+// Zones is the set of zones that the gateway serves.
+type Zones interface {
+	// ZoneOf returns the longest zone that holds name, or "" if none does.
+	ZoneOf(name string) string
+}
+
+// Prefix returns the labels to the left of the zone, with their final dot.
+func (q *Question) Prefix() string {
+	prefix, _ := dnsname.Cut(q.Name, q.Zone)
+	return prefix
+}

@@ -1,0 +1,68 @@
+package resolver
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// staleTTL is the TTL of a stale answer, in seconds.
+const staleTTL = 5
+
+// render is the one place where replies are made, whatever their transport and
+// whether or not they were cached.
+func (a *asker) render(dst []byte, answer fetch.Answer, now time.Duration) []byte {
+	entry, config := answer.Entry, a.config
+	fit := wire.Fit{
+		Limit:     dns.MaxMsgSize,
+		Age:       entry.Age(now),
+		MinTTL:    uint32(config.MinTTL / time.Second),
+		Turn:      rand.Uint32(),
+		Advertise: uint16(config.UDPSize),
+	}
+	if a.transport == stats.UDP {
+		fit.Limit = min(int(a.query.Size), config.UDPSize)
+		fit.Trim = config.Trim
+	}
+	reply := stats.Reply{
+		Transport: a.transport, Rcode: entry.Rcode, Hit: a.hit, Stale: answer.Stale(),
+		Partial: entry.Note != nil && entry.Rcode == dns.RcodeSuccess,
+	}
+	if reply.Stale {
+		fit.Note = source.NoteStale
+		fit.Age = math.MaxUint32
+		fit.MinTTL = max(fit.MinTTL, staleTTL)
+	}
+	if a.waited {
+		reply.Waited = max(now-a.asked, 1)
+	}
+	for _, stamp := range entry.Stamps {
+		stamp.Topic.Asked(fit.Turn)
+	}
+
+	start := len(dst)
+	dst, reply.Truncated = entry.Render(dst, &a.query, &fit)
+
+	zone := &a.r.unrouted
+	if a.route != nil {
+		zone = a.route.Replies
+	}
+	a.r.queries.CountReply(a.stripe, zone, &reply)
+	if config.QueryLog != nil {
+		a.logReply(&reply, len(dst)-start)
+	}
+	return dst
+}
+
+// panicked turns a panic in one query into that query's SERVFAIL.
+func (a *asker) panicked(dst []byte, value any) []byte {
+	a.r.engine.NotePanic(value)
+	return a.render(dst, fetch.Answer{Entry: fetch.Panicked}, 0)
+}
