@@ -1,21 +1,25 @@
 package resolver
 
 import (
+	"cmp"
 	"log/slog"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
+
+	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
 )
 
-// Config is the whole of a resolver's policy. It is taken as already checked:
-// zones and domains are in lower case with a final dot, and defaults are
-// filled in. The gateway package does that for what people write.
+// Config is the whole of a resolver's policy. Unlike the gateway's, it is not
+// checked. A field whose zero value could not work has a default, and a zero
+// duration means zero.
 type Config struct {
 	Clusters []Cluster
 	Groups   []Group
-	Allow    []netip.Prefix // who may ask
+	Allow    []netip.Prefix // who may ask; by default, loopback
 
 	// AliasResolvers resolve alias targets that are in no zone. Each is a
 	// host:port, or the path of a resolv.conf.
@@ -23,15 +27,15 @@ type Config struct {
 	// Nameservers are the addresses of ns.<zone>.
 	Nameservers []netip.Addr
 
-	CacheBytes int64
+	CacheBytes int64         // by default, 64 MiB
 	Hold       time.Duration // the least time that an answer is kept
 	Lease      time.Duration // the least time that it is kept while a change would be heard of
 	Stale      time.Duration // how long past its end it may stand in for a failed refresh
 	MinTTL     time.Duration
 
-	UDPSize    int  // the largest datagram sent
+	UDPSize    int  // the largest datagram sent; by default, 1232
 	Trim       bool // leave TC off datagrams that were cut to fit
-	MaxPending int  // queries that may wait for an answer at once
+	MaxPending int  // queries that may wait for an answer at once; by default, 10,000
 
 	QueryLog *slog.Logger // if not nil, gets a line for each reply; it must not block
 }
@@ -50,8 +54,8 @@ type Cluster struct {
 	Zones      []string
 	Domain     string   // what the servers call each zone; empty for no renaming
 	Upstreams  []string // host:port, or the path of a resolv.conf
-	Transport  string   // auto, tcp or udp
-	Policy     string   // fastest, sequential or round_robin
+	Transport  string   // auto (the default), tcp or udp
+	Policy     string   // fastest (the default), sequential or round_robin
 	ShortNames bool
 	Reverse    []netip.Prefix
 
@@ -60,9 +64,55 @@ type Cluster struct {
 	Discovered <-chan []string // lists that replace Upstreams
 }
 
+// withDefaults returns a copy with the defaults filled in, and with every zone
+// in lower case and with a final dot.
+func (c Config) withDefaults() Config {
+	if c.Allow == nil {
+		c.Allow = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	}
+	c.CacheBytes = cmp.Or(c.CacheBytes, 64<<20)
+	c.UDPSize = max(cmp.Or(c.UDPSize, 1232), dns.MinMsgSize)
+	c.MaxPending = cmp.Or(c.MaxPending, 10000)
+
+	clusters := c.Clusters
+	c.Clusters = nil
+	for _, cluster := range clusters {
+		if len(cluster.Zones) > 0 {
+			c.Clusters = append(c.Clusters, cluster.withDefaults())
+		}
+	}
+	c.Groups = slices.Clone(c.Groups)
+	for i := range c.Groups {
+		group := &c.Groups[i]
+		group.Zone = dns.CanonicalName(group.Zone)
+		group.Members = canonicalNames(group.Members)
+	}
+	return c
+}
+
+func (c Cluster) withDefaults() Cluster {
+	c.Zones = canonicalNames(c.Zones)
+	c.Name = cmp.Or(c.Name, c.Zones[0])
+	if c.Domain != "" {
+		c.Domain = dns.CanonicalName(c.Domain)
+	}
+	c.Transport = cmp.Or(c.Transport, "auto")
+	c.Policy = cmp.Or(c.Policy, "fastest")
+	return c
+}
+
+func canonicalNames(names []string) []string {
+	canonical := make([]string, len(names))
+	for i, name := range names {
+		canonical[i] = dns.CanonicalName(name)
+	}
+	return canonical
+}
+
 func (c Cluster) equal(other Cluster) bool {
 	// DeepEqual would look inside a running tracker.
 	same := c.Changes == other.Changes
-	c.Changes, other.Changes = nil, nil
+	c.Changes = nil
+	other.Changes = nil
 	return same && reflect.DeepEqual(c, other)
 }

@@ -193,13 +193,14 @@ func TestAGroupSaysNXDOMAINOnlyWhenEveryoneDoes(t *testing.T) {
 
 func TestAGroupWithoutConsulDoesNotRepairItsDenials(t *testing.T) {
 	inGroup(t, false, func(t *testing.T, r *Resolver, a, b *fakePeer) {
-		expect(t, ask(t, r, "typo.fleet.test.", dns.TypeA), dns.RcodeSuccess) // it may be a datacenter
+		expect(t, ask(t, r, "service.fleet.test.", dns.TypeA), dns.RcodeSuccess)
+		expect(t, ask(t, r, "typo.fleet.test.", dns.TypeA), dns.RcodeNameError)
 		routes := routesOf(a, b)
 		for i := range routes.Learned {
 			routes.Learned[i].Consul = false
 		}
 		r.Learn(routes)
-		expect(t, ask(t, r, "typo.fleet.test.", dns.TypeA), dns.RcodeNameError)
+		expect(t, ask(t, r, "service.fleet.test.", dns.TypeA), dns.RcodeNameError)
 	})
 }
 

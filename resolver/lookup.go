@@ -92,7 +92,7 @@ func (r *Resolver) lookup(query route.Query, done func(fetch.Answer)) {
 }
 
 // alwaysDerived reports whether the answer is derived whatever a source says.
-func (q *question) alwaysDerived() bool { return q.route.Group != nil }
+func (q *question) alwaysDerived() bool { return q.route.Group != nil || q.namesGateway() }
 
 func (r *Resolver) deriveNested(q *question, query route.Query, direct fetch.Answer, done func(fetch.Answer)) {
 	if err := query.CountDerivation(); err != nil {
@@ -107,6 +107,14 @@ func (r *Resolver) deriveNested(q *question, query route.Query, direct fetch.Ans
 // derive works out a derived answer. Unlike a source's fetch, it may wait for
 // other answers.
 func (r *Resolver) derive(q *route.Query, direct fetch.Answer) (source.Result, error) {
+	asked := question{route: q.Route, name: dnsname.ToWire(q.Name), qtype: q.Type}
+	if asked.namesGateway() {
+		return answerAsNameserver(q, func() (source.Result, error) { return r.deriveFromParts(q, direct) })
+	}
+	return r.deriveFromParts(q, direct)
+}
+
+func (r *Resolver) deriveFromParts(q *route.Query, direct fetch.Answer) (source.Result, error) {
 	if q.Route.Group != nil {
 		return group.Resolve(q)
 	}

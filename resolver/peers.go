@@ -2,7 +2,9 @@ package resolver
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
@@ -10,18 +12,28 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
 
+// replyMargin is how long before a peer's deadline we stop waiting for our own
+// source. It covers a round trip between continents. A peer that got no reply
+// would blame the link.
+const replyMargin = 300 * time.Millisecond
+
 // AnswerPeer answers another gateway, and says on what terms it may keep the
 // answer. Only a local cluster's zone that announced accepts is served, so a
 // query never takes a second hop.
 func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(zone string) bool) (remote.Answer, error) {
 	a := r.newAsker(stats.PeerLink)
 	a.view = &route.View{ID: route.PeerView, Outsider: true, Announced: announced}
-	answer, err := a.resolveAndWait(ctx, query, netip.Addr{})
+	patient, cancel := leaveTimeToReply(ctx)
+	defer cancel()
+	answer, err := a.resolveAndWait(patient, query, netip.Addr{})
+	if err != nil && patient.Err() != nil && ctx.Err() == nil && a.route != nil {
+		answer, err = fetch.Failure(silentSource(a.route)), nil
+	}
 	if err != nil {
 		return remote.Answer{}, err
 	}
 	now := r.engine.Now()
-	reply := remote.Answer{Message: a.render(nil, answer, now)}
+	reply := remote.Answer{Message: a.render(nil, answer, now), Unordered: !answer.Entry.Ordered}
 	entry := answer.Entry
 	switch {
 	case entry == unannounced:
@@ -35,4 +47,20 @@ func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(
 		reply.Keep = max(entry.Expires-now, 0)
 	}
 	return reply, nil
+}
+
+func leaveTimeToReply(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, deadline.Add(-min(replyMargin, time.Until(deadline)/4)))
+}
+
+func silentSource(rt *route.Route) error {
+	kind, name := rt.Describe()
+	if rt.Consul {
+		kind = "the Consul of " + kind
+	}
+	return fmt.Errorf("%s %s: no upstream replied in time", kind, name)
 }

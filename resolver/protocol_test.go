@@ -130,13 +130,13 @@ func TestClientSubnetGoesNoFurther(t *testing.T) {
 }
 
 func TestAHitAllocatesNothing(t *testing.T) {
-	cfg := defaults(consulAt(startSample(t, rig.Instances("web", 300)).Addr(), "east.test."))
+	cfg := defaults(consulAt(startSample(t, append(rig.Instances("web", 300), aliasesOf("public", "web.service.consul")...)).Addr(), "east.test."))
 	cfg.Hold, cfg.MinTTL = cfg.Stale, cfg.Hold
 	r := start(t, cfg)
 	for _, c := range []struct {
 		name  string
 		qtype uint16
-	}{{web, dns.TypeA}, {web, dns.TypeSRV}, {"none.service.east.test.", dns.TypeA}, {"example.com.", dns.TypeA}} {
+	}{{web, dns.TypeA}, {web, dns.TypeSRV}, {"public.service.east.test.", dns.TypeA}, {"none.service.east.test.", dns.TypeA}, {"example.com.", dns.TypeA}} {
 		ask(t, r, c.name, c.qtype)
 		for _, transport := range []stats.Transport{stats.UDP, stats.TCP} {
 			session := r.newSession(transport, nil)

@@ -31,12 +31,13 @@ type Resolver struct {
 	unrouted stats.Zone
 	marks    marks
 
-	mu       sync.Mutex // held while the table is rebuilt
-	cfg      Config
-	builder  route.Builder
-	clusters map[string]*cluster // by name
-	heard    remote.Routes
-	peers    peerSources
+	mu             sync.Mutex // held while the table is rebuilt
+	cfg            Config
+	builder        route.Builder
+	clusters       map[string]*cluster // by name
+	aliasResolvers *cluster            // nil if there are none
+	heard          remote.Routes
+	peers          peerSources
 }
 
 // snapshot is the configuration and the routes as one query sees them.
@@ -63,7 +64,7 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 func (r *Resolver) Apply(cfg Config) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.cfg = cfg
+	r.cfg = cfg.withDefaults()
 	retired := r.updateClusters()
 	r.engine.Resize(r.cfg.CacheBytes)
 	r.rebuild(true)
@@ -87,7 +88,7 @@ func (r *Resolver) Close() {
 	r.engine.Close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range r.clusters {
+	for _, c := range r.allClusters() {
 		c.source.Close()
 	}
 }

@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -22,7 +23,11 @@ func (r *Resolver) rebuild(reconfigured bool) {
 		// A zone that is configured by name wins over a reverse range, and
 		// both win over a peer's zone.
 		Specs:   slices.Concat(r.clusterSpecs(), r.reverseSpecs(), r.peers.specs),
-		Unheard: r.heard.Unheard, Accept: r.heard.Accept,
+		Unheard: r.heard.Unheard, Accept: r.heard.Accept, Nameservers: cfg.Nameservers,
+	}
+	if r.aliasResolvers != nil {
+		outside := r.aliasResolvers.spec(".")
+		plan.Outside = &outside
 	}
 	for _, group := range cfg.Groups {
 		plan.Groups = append(plan.Groups, route.GroupSpec(group))
@@ -41,19 +46,35 @@ type cluster struct {
 
 // updateClusters gives each configured cluster a source, and returns the
 // clusters that are no longer needed. The caller holds mu.
-func (r *Resolver) updateClusters() (retired map[string]*cluster) {
-	retired = r.clusters
+func (r *Resolver) updateClusters() (retired []*cluster) {
+	running, old := r.allClusters(), r.clusters
 	r.clusters = make(map[string]*cluster, len(r.cfg.Clusters))
 	for _, settings := range r.cfg.Clusters {
-		c := retired[settings.Name]
-		if c != nil && c.equal(settings) {
-			delete(retired, settings.Name)
-		} else {
-			c = r.newCluster(settings)
-		}
-		r.clusters[settings.Name] = c
+		r.clusters[settings.Name] = r.keepOrStart(old[settings.Name], settings)
 	}
-	return retired
+	if len(r.cfg.AliasResolvers) == 0 {
+		r.aliasResolvers = nil
+	} else {
+		settings := Cluster{Name: "alias_resolvers", Zones: []string{"."}, Upstreams: r.cfg.AliasResolvers}
+		r.aliasResolvers = r.keepOrStart(r.aliasResolvers, settings.withDefaults())
+	}
+	return slices.DeleteFunc(running, func(c *cluster) bool { return c == r.clusters[c.Name] || c == r.aliasResolvers })
+}
+
+// allClusters includes the one that stands for the alias resolvers.
+func (r *Resolver) allClusters() []*cluster {
+	all := slices.Collect(maps.Values(r.clusters))
+	if r.aliasResolvers != nil {
+		all = append(all, r.aliasResolvers)
+	}
+	return all
+}
+
+func (r *Resolver) keepOrStart(running *cluster, settings Cluster) *cluster {
+	if running != nil && running.equal(settings) {
+		return running
+	}
+	return r.newCluster(settings)
 }
 
 func (r *Resolver) newCluster(c Cluster) *cluster {

@@ -61,7 +61,7 @@ func (a *asker) screen(verdict wire.Verdict) *cache.Entry {
 		return badVersion
 	case q.Type == dns.TypeAXFR, q.Type == dns.TypeIXFR:
 		return noTransfers
-	case q.Class != dns.ClassINET:
+	case q.Class != dns.ClassINET && q.Class != dns.ClassANY: // Java's JNDI asks in class ANY.
 		return otherClass
 	case q.Mark != 0 && a.r.cameBack(q):
 		return looped

@@ -24,5 +24,8 @@ func (r *Resolver) Status() report.Resolver {
 	for _, settings := range r.cfg.Clusters {
 		status.Clusters = append(status.Clusters, r.clusters[settings.Name].source.Report())
 	}
+	if r.aliasResolvers != nil {
+		status.AliasResolvers = r.aliasResolvers.source.Report().Upstreams
+	}
 	return status
 }

@@ -29,11 +29,12 @@ type Status struct {
 
 // Resolver is the part of [Status] that concerns answering.
 type Resolver struct {
-	Zones    []Zone    `json:"zones"`
-	Clusters []Cluster `json:"clusters"`
-	Cache    Cache     `json:"cache"`
-	Queries  Queries   `json:"queries"`
-	Marks    []string  `json:"marks"` // the last even values of MarkOption, as 16 hex digits
+	Zones          []Zone     `json:"zones"`
+	Clusters       []Cluster  `json:"clusters"`
+	AliasResolvers []Upstream `json:"alias_resolvers,omitempty"`
+	Cache          Cache      `json:"cache"`
+	Queries        Queries    `json:"queries"`
+	Marks          []string   `json:"marks"` // the last even values of MarkOption, as 16 hex digits
 }
 
 // Zone is one suffix that the gateway answers for.

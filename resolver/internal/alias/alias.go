@@ -4,7 +4,9 @@
 package alias
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/miekg/dns"
 
@@ -24,26 +26,69 @@ func Finish(q *route.Query, direct fetch.Answer) (source.Result, error) {
 	res.Stale = direct.Stale()
 	direct.Limit(&res.Lifetime)
 	res.Stamps = append(res.Stamps, q.Route.Table.Stamp())
+	if len(res.Chain) == 0 {
+		if direct.Entry.Unfinished {
+			addGlue(q, &res)
+		}
+		return res, nil
+	}
 
+	links, next := nextStep(q, &res, direct.Entry.Captured)
+	if next == nil {
+		return res, nil
+	}
+	source.CutChain(&res.Records, links)
+	if q.View.Outsider && !next.Local {
+		// A query crosses one link at most. The asker has routes of its own.
+		q.Trace.Add(report.StepRoute, "leaving a CNAME into zone %s to the asker", next.Zone)
+		return res, nil
+	}
+	if err := follow(q, &res, next); err != nil {
+		return source.Result{}, err
+	}
+	dropMisleadingCNAMEs(q, &res, direct.Entry.Captured && links == len(records.Chain), links-1)
+	return res, nil
+}
+
+// nextStep finds the first CNAME whose target the source cannot speak for. It
+// returns the number of CNAMEs up to that one, and the route to ask for its
+// target. The route is nil if the answer is as whole as it can be made.
+func nextStep(q *route.Query, res *source.Result, captured bool) (links int, next *route.Route) {
+	table := q.Route.Table
+	// Consul trims what it chases, so alias_resolvers are preferred to its recursors.
+	trustsChase := len(res.Set) > 0 && !(q.Route.Local && q.Route.Consul)
 	for i, link := range res.Chain {
-		target := dns.CanonicalName(source.Target(link))
-		holder := q.Route.Table.FindName(target)
-		if holder != nil && holder != q.Route {
-			source.CutChain(&res.Records, i+1)
-			err = follow(q, &res, holder, target)
-			break
+		isLast := i == len(res.Chain)-1
+		holder := table.FindName(source.Target(link))
+		switch {
+		case isLast && captured:
+			return i + 1, q.Route
+		case holder == nil:
+			if table.Outside != nil && q.Route != table.Outside && !trustsChase {
+				return i + 1, table.Outside
+			}
+		case holder != q.Route:
+			return i + 1, holder
+		case isLast && len(res.Set) == 0 && res.Rcode == dns.RcodeSuccess:
+			// The server did not chase it, or its chase was dropped.
+			return i + 1, holder
 		}
 	}
-	return res, err
+	return 0, nil
 }
 
 // follow looks up the target of res's last CNAME, and appends what it finds.
-func follow(q *route.Query, res *source.Result, holder *route.Route, target string) error {
-	q.Trace.Add(report.StepRoute, "following a CNAME to %s in zone %s", target, holder.Zone)
-	answer := q.NextAlias(holder, target).Wait()
+func follow(q *route.Query, res *source.Result, next *route.Route) error {
+	target := dns.CanonicalName(source.FinalName(&res.Records, q.Name))
+	if next == q.Route.Table.Outside {
+		q.Trace.Add(report.StepRoute, "following a CNAME to %s through alias_resolvers", target)
+	} else {
+		q.Trace.Add(report.StepRoute, "following a CNAME to %s in zone %s", target, next.Zone)
+	}
+	answer := q.NextAlias(next, target).Wait()
 	rest, err := answer.Records(q.Now())
 	if err != nil {
-		return fmt.Errorf("following a CNAME: %w", err)
+		return explain(err)
 	}
 	answer.Limit(&res.Lifetime)
 	res.Stale = res.Stale || answer.Stale()
@@ -55,8 +100,15 @@ func follow(q *route.Query, res *source.Result, holder *route.Route, target stri
 	res.Rcode = rest.Rcode
 	res.Cut = rest.Cut
 	res.Ordered = res.Ordered || rest.Ordered
-	if res.Note == nil {
-		res.Note = rest.Note
-	}
+	res.Note = cmp.Or(res.Note, rest.Note)
 	return nil
+}
+
+// explain says once that a failure lies behind a CNAME, however many there were.
+func explain(err error) error {
+	const prefix = "following a CNAME: "
+	if strings.HasPrefix(err.Error(), prefix) {
+		return err
+	}
+	return fmt.Errorf(prefix+"%w", err)
 }

@@ -35,6 +35,7 @@ type Entry struct {
 	Fetched, Expires time.Duration // on the owner's clock
 	Route            uint32
 	View, Type       uint16
+	Captured         bool // as in source.Result
 	Unfinished       bool // it names a host that is still to be looked up
 	Stale            bool // built from data that was itself stale
 	Leased           bool // its stamps will end if its source changes

@@ -9,22 +9,39 @@ import (
 )
 
 // AnswerLocally answers the questions that Consul gets wrong whatever its
-// catalog holds. Consul has an SOA and NS records at every name, with glue that
-// leads past the gateway, and it says NXDOMAIN for its own apex.
+// catalog holds. Consul has an SOA and NS records at every name, and says
+// NXDOMAIN for its own apex. It also answers <hex>.addr, which a deep domain
+// would keep from reaching Consul in that form.
 func AnswerLocally(q *source.Question) (res source.Result, ok bool) {
-	isApex := q.Prefix() == ""
+	prefix := q.Prefix()
+	if addr, ok := parseAddrName(prefix); ok {
+		return source.Own(q.Zone, source.AddressRecords(q.Name, q.Type, addr)...), true
+	}
 	switch {
-	case isApex && q.Type == dns.TypeSOA:
+	case prefix == "" && q.Type == dns.TypeSOA:
 		return source.Own(q.Zone, source.NewSOA(q.Zone, nil)), true
-	case isApex && q.Type == dns.TypeNS:
-		return source.Own(q.Zone, &dns.NS{Hdr: source.Header(q.Zone, dns.TypeNS), Ns: source.Nameserver(q.Zone)}), true
 	case q.Reverse && q.Type == dns.TypePTR && namesWholeAddress(q.Name):
 		return source.Result{}, false
-	case isApex, q.Reverse, q.Type == dns.TypeSOA, q.Type == dns.TypeNS:
+	case prefix == "", q.Reverse:
+		return source.Own(q.Zone), true
+	case isApexType(q.Type) && dns.CountLabel(prefix) > 1:
+		// Resolvers that minimise their questions ask for NS on the way down.
+		// NODATA lets them go on to a tag or a node whose name has dots.
 		return source.Own(q.Zone), true
 	}
 	return source.Result{}, false
 }
+
+// TypeToAsk returns the type to ask Consul for. In place of SOA or NS it asks
+// for A, which shows whether the name exists.
+func TypeToAsk(qtype uint16) uint16 {
+	if isApexType(qtype) {
+		return dns.TypeA
+	}
+	return qtype
+}
+
+func isApexType(qtype uint16) bool { return qtype == dns.TypeSOA || qtype == dns.TypeNS }
 
 // namesWholeAddress reports whether a reverse name has all the labels of an address.
 func namesWholeAddress(name string) bool {

@@ -9,6 +9,9 @@ import (
 	"log/slog"
 	"slices"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
@@ -40,8 +43,9 @@ type Config struct {
 
 // Source is one cluster's DNS servers.
 type Source struct {
-	cfg  Config
-	pool *upstream.Pool
+	cfg         Config
+	pool        *upstream.Pool
+	datacenters *lru.Cache[string, datacenterVerdict]
 }
 
 // New returns a source that has begun to probe its servers.
@@ -61,7 +65,8 @@ func New(cfg Config) *Source {
 		// A false NXDOMAIN may have got a lease, and no watch would end it.
 		servers.Denied = cfg.Changes.EndLeases
 	}
-	return &Source{cfg: cfg, pool: upstream.New(servers)}
+	datacenters, _ := lru.New[string, datacenterVerdict](maxDatacenters) // It fails only for a size below 1.
+	return &Source{cfg: cfg, pool: upstream.New(servers), datacenters: datacenters}
 }
 
 // Close stops the probes. Fetches still work, so that a reload loses none.
@@ -90,29 +95,38 @@ func (s *Source) Fetch(q source.Question) (source.Result, error) {
 		}
 	}
 	names := s.newRenaming(&q)
-	if names.tooLong() {
+	if dnsname.TooLong(names.inner) {
 		return source.Result{}, source.ErrTooLong
+	}
+	qtype := q.Type
+	if s.cfg.Consul {
+		qtype = consuldns.TypeToAsk(qtype)
 	}
 	// The stamp comes before the exchange, so that a change during it ends the answer.
 	terms := s.track(&q, names.inner)
-	reply, err := s.exchange(names.inner, q.Type, &q)
+	reply, err := s.exchange(names.inner, qtype, &q)
 	if err != nil {
-		return source.Result{}, err
-	}
-	if err := names.message(reply.Msg); err != nil {
 		return source.Result{}, err
 	}
 	var res source.Result
-	res.Records, err = source.ReadReply(reply.Msg, q.Name, q.Type)
+	res.Records, err = source.ReadReply(reply.Msg, names.inner, q.Type)
 	if err != nil {
 		return source.Result{}, err
 	}
-	if s.cfg.Consul {
-		consuldns.Repair(&res.Records, &q)
-	} else {
-		source.EnsureSOA(&res.Records, &q)
+	if s.cfg.Consul && consuldns.IsPreparedQuery(q.Prefix()) && !terms.Unordered {
+		res.KeepOrder()
 	}
-	applyTerms(&res, terms, reply)
+	applyTerms(&res, terms, reply, names.domain)
+	if err := names.result(&res, q.Type); err != nil {
+		return source.Result{}, err
+	}
+	if !s.cfg.Consul {
+		source.EnsureSOA(&res.Records, &q)
+		return res, nil
+	}
+	consuldns.Repair(&res.Records, &q, func(label string) bool {
+		return s.isDatacenter(label, terms.Datacenters, names.domain, q)
+	})
 	return res, nil
 }
 

@@ -11,50 +11,81 @@ import (
 
 // renaming carries one question's names between a zone and a cluster's domain.
 type renaming struct {
-	outer, inner string // the question, as the client and as the upstream know it
-	zone, domain string // domain is empty for no renaming
+	cfg   *Config
+	zones source.Zones
+
+	// The question's name, as the client and as the upstream know it.
+	outer, inner string
+	// Zone is what the domain is called in the answer. It is the asked zone,
+	// except for a reverse question, whose answer uses the cluster's first zone.
+	zone string
+	// Asked is the zone that the question came by.
+	asked string
+	// Domain is empty for no renaming.
+	domain string
 }
 
 func (s *Source) newRenaming(q *source.Question) renaming {
-	n := renaming{outer: q.Name, inner: q.Name, zone: q.Zone, domain: s.cfg.Domain}
-	switch prefix := q.Prefix(); {
-	case q.Reverse:
+	n := renaming{cfg: &s.cfg, zones: q.Zones, outer: q.Name, inner: q.Name, zone: q.Zone, asked: q.Zone, domain: s.cfg.Domain}
+	if q.Reverse {
 		n.zone = s.cfg.Zones[0]
+		return n
+	}
+	if n.domain == "" && s.cfg.Consul {
+		n.domain = q.Zone
+	}
+	switch prefix := q.Prefix(); {
+	case n.domain == "":
 	case s.cfg.ShortNames && dns.CountLabel(prefix) == 1:
 		n.inner = dnsname.Join(prefix+"service.", n.domain)
-	case n.domain != "":
+	default:
 		n.inner = dnsname.Join(prefix, n.domain)
 	}
 	return n
 }
 
-func (n *renaming) tooLong() bool { return dnsname.TooLong(n.inner) }
-
-// message renames a reply in place. An additional record that cannot be
-// renamed is dropped; any other is an error.
-func (n *renaming) message(m *dns.Msg) error {
-	if n.domain == "" {
-		return nil
+// result renames an answer in place. An additional record that cannot be
+// renamed is dropped, and any other is an error.
+func (n *renaming) result(res *source.Result, qtype uint16) error {
+	owner, err := n.chain(res)
+	if err != nil {
+		return err
 	}
-	for _, section := range [...][]dns.RR{m.Answer, m.Ns} {
-		for _, rr := range section {
-			if h := rr.Header(); dnsname.Equal(h.Name, n.inner) {
-				h.Name = n.outer
-			} else if !n.name(&h.Name) {
-				return source.ErrTooLong
-			}
-			if !n.data(rr) {
-				return source.ErrTooLong
-			}
+	for _, rr := range res.Set {
+		rr.Header().Name = owner
+	}
+	for _, rr := range res.Authority {
+		if !n.name(&rr.Header().Name) || !n.data(rr) {
+			return source.ErrTooLong
 		}
 	}
-	m.Extra = slices.DeleteFunc(m.Extra, func(rr dns.RR) bool { return !n.name(&rr.Header().Name) || !n.data(rr) })
+	if n.cfg.Consul && qtype == dns.TypeSRV {
+		return n.consulTargets(res)
+	}
+	for _, rr := range res.Set {
+		if !n.data(rr) {
+			return source.ErrTooLong
+		}
+	}
+	res.Additional = slices.DeleteFunc(res.Additional, func(rr dns.RR) bool {
+		return !n.name(&rr.Header().Name) || !n.data(rr) || !n.maySpeakFor(rr.Header().Name)
+	})
 	return nil
 }
 
-// name moves one name from the domain to the zone, and reports whether it
-// still fits. Names outside the domain stay as they are.
+// maySpeakFor reports whether the server may give additional records for a
+// renamed name. It may not for a name that another route answers.
+func (n *renaming) maySpeakFor(name string) bool {
+	holder := n.zones.ZoneOf(name)
+	return holder == "" || holder == n.zone || holder == n.asked
+}
+
+// name moves one name from the domain to the zone, and reports whether it still
+// fits. A name outside the domain stays as it is.
 func (n *renaming) name(name *string) bool {
+	if n.domain == "" {
+		return true
+	}
 	prefix, ok := dnsname.Cut(*name, n.domain)
 	if !ok {
 		return true
@@ -63,28 +94,43 @@ func (n *renaming) name(name *string) bool {
 	return !dnsname.TooLong(*name)
 }
 
+// data renames the names in a record's data, and reports whether they still fit.
 func (n *renaming) data(rr dns.RR) bool {
 	switch rr := rr.(type) {
-	case *dns.SRV:
-		return n.name(&rr.Target)
 	case *dns.CNAME:
-		return n.name(&rr.Target)
+		rr.Target, _ = n.host(rr.Target)
+		return !dnsname.TooLong(rr.Target)
+	case *dns.SRV:
+		return n.target(&rr.Target)
+	case *dns.MX:
+		return n.target(&rr.Mx)
+	case *dns.SVCB:
+		return n.target(&rr.Target)
+	case *dns.HTTPS:
+		return n.target(&rr.Target)
+	case *dns.NAPTR:
+		return n.target(&rr.Replacement)
 	case *dns.DNAME:
-		return n.name(&rr.Target)
+		return n.target(&rr.Target)
 	case *dns.NS:
 		return n.name(&rr.Ns)
 	case *dns.SOA:
 		return n.name(&rr.Ns) && n.name(&rr.Mbox)
 	case *dns.PTR:
 		return n.name(&rr.Ptr)
-	case *dns.MX:
-		return n.name(&rr.Mx)
-	case *dns.SVCB:
-		return n.name(&rr.Target)
-	case *dns.HTTPS:
-		return n.name(&rr.Target)
-	case *dns.NAPTR:
-		return n.name(&rr.Replacement)
 	}
 	return true
+}
+
+// target renames a host that a client will look up next. It is like name, but
+// also moves a host under another of the cluster's zones to the asked one.
+func (n *renaming) target(name *string) bool {
+	if *name == "." { // "No such service", or in SVCB the owner itself.
+		return true
+	}
+	if n.domain != "" && dnsname.Within(*name, n.domain) {
+		return n.name(name)
+	}
+	*name, _ = n.host(*name)
+	return !dnsname.TooLong(*name)
 }

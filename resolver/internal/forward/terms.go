@@ -28,8 +28,9 @@ func (s *Source) track(q *source.Question, name string) lease.Terms {
 	return terms
 }
 
-// applyTerms decides how long a cluster's answer may be kept.
-func applyTerms(res *source.Result, terms lease.Terms, reply upstream.Reply) {
+// applyTerms decides how long a cluster's answer may be kept. It comes before
+// the answer is renamed.
+func applyTerms(res *source.Result, terms lease.Terms, reply upstream.Reply, domain string) {
 	if terms.Stamp.Topic != nil {
 		res.Stamps = []lease.Stamp{terms.Stamp}
 	}
@@ -38,7 +39,7 @@ func applyTerms(res *source.Result, terms lease.Terms, reply upstream.Reply) {
 	}
 	maybeHiddenByACLs := reply.Denied && reply.Msg.Rcode == dns.RcodeNameError
 	res.Brief = res.Brief || reply.Partial || maybeHiddenByACLs
-	res.Leased = terms.Covered && !res.Brief && !consuldns.LeadsToHostName(&res.Records)
+	res.Leased = terms.Covered && !res.Brief && !consuldns.LeadsToHostName(&res.Records, domain)
 	if reply.Partial {
 		res.Note = source.NoteOverUDP
 	} else if reply.Capped {

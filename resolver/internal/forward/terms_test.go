@@ -21,21 +21,22 @@ func TestTermsDecideHowLongAnAnswerIsKept(t *testing.T) {
 		additional, chain string
 		ttl, want         time.Duration
 	}{
-		"not watched":        {want: hold},
-		"watched":            {terms: covered, want: leaseTime},
-		"a longer TTL":       {terms: covered, ttl: longTTL, want: longTTL},
-		"just changed":       {terms: lease.Terms{Covered: true, Settling: true}, ttl: longTTL, want: 25 * time.Millisecond},
-		"NXDOMAIN":           {terms: covered, reply: upstream.Reply{Msg: nxdomain}, want: leaseTime},
-		"NXDOMAIN by ACLs":   {terms: covered, reply: upstream.Reply{Msg: nxdomain, Denied: true}, ttl: longTTL, want: hold},
-		"perhaps partial":    {terms: covered, reply: upstream.Reply{Partial: true}, want: hold},
-		"a node's address":   {terms: covered, additional: "n1.node.dc1.consul. 0 A 10.0.0.2", want: leaseTime},
-		"a chased address":   {terms: covered, additional: "db.example. 0 A 10.0.0.2", want: hold},
-		"a chased host name": {terms: covered, chain: "web.service.consul. 0 CNAME db.example.", want: hold},
+		"not watched":         {want: hold},
+		"watched":             {terms: covered, want: leaseTime},
+		"a longer TTL":        {terms: covered, ttl: longTTL, want: longTTL},
+		"just changed":        {terms: lease.Terms{Covered: true, Settling: true}, ttl: longTTL, want: 25 * time.Millisecond},
+		"NXDOMAIN":            {terms: covered, reply: upstream.Reply{Msg: nxdomain}, want: leaseTime},
+		"NXDOMAIN by ACLs":    {terms: covered, reply: upstream.Reply{Msg: nxdomain, Denied: true}, ttl: longTTL, want: hold},
+		"perhaps partial":     {terms: covered, reply: upstream.Reply{Partial: true}, want: hold},
+		"a node's address":    {terms: covered, additional: "n1.node.dc1.consul. 0 A 10.0.0.2", want: leaseTime},
+		"a node by host name": {terms: covered, additional: "n5.node.consul. 0 A 10.0.0.2", want: hold},
+		"a chased address":    {terms: covered, additional: "db.example. 0 A 10.0.0.2", want: hold},
+		"a chased host name":  {terms: covered, chain: "web.service.consul. 0 CNAME db.example.", want: hold},
 	} {
 		var res source.Result
 		res.Additional = records(t, c.additional)
 		res.Chain = records(t, c.chain)
-		applyTerms(&res, c.terms, c.reply)
+		applyTerms(&res, c.terms, c.reply, "consul.")
 		if got := res.Expiry(0, c.ttl, hold, leaseTime); got != c.want {
 			t.Errorf("%s: kept for %s, want %s", name, got, c.want)
 		}

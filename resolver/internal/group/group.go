@@ -37,7 +37,7 @@ func Resolve(q *route.Query) (source.Result, error) {
 		if dnsname.TooLong(name) {
 			return source.Result{}, source.ErrTooLong
 		}
-		p.answers = append(p.answers, memberAnswer{member: member, name: name})
+		p.answers = append(p.answers, memberAnswer{member: member, name: name, noDataIsRepair: isRepair(member, prefix, name, q.Type)})
 		if form.Kind == "virtual" {
 			break
 		}
@@ -46,11 +46,27 @@ func Resolve(q *route.Query) (source.Result, error) {
 	if err != nil {
 		return source.Result{}, err
 	}
-	hasConsul := slices.ContainsFunc(group.Members, func(member *route.Route) bool { return member.Consul })
-	if res.Rcode == dns.RcodeNameError && hasConsul && consuldns.HasDescendants(form, q.Type) {
+	if res.Rcode == dns.RcodeNameError && len(res.Chain) == 0 && existsThoughDenied(q) {
 		res.Rcode = dns.RcodeSuccess
 	}
-	return res, nil
+	err = q.Route.CheckDenial(&res, q.Name)
+	return res, err
+}
+
+// existsThoughDenied reports whether a name that no member has is the parent of
+// names that the group answers. A group passes no bare datacenter to its members,
+// so in its zone no name exists under one.
+func existsThoughDenied(q *route.Query) bool {
+	hasConsul := slices.ContainsFunc(q.Route.Group.Members, func(member *route.Route) bool { return member.Consul })
+	exists, datacenter := consuldns.ExistsThoughDenied(q.Prefix(), q.Type)
+	return hasConsul && exists && datacenter == ""
+}
+
+// isRepair reports whether a NODATA for a member's name would be a gateway's
+// repair of an NXDOMAIN, and so no sign that the member has the name.
+func isRepair(member *route.Route, prefix, name string, qtype uint16) bool {
+	exists, _ := consuldns.ExistsThoughDenied(prefix, qtype)
+	return member.Consul && exists || member.Table.HasZoneBelow(name)
 }
 
 // memberPrefix returns what to ask a member, and whether to ask it at all.

@@ -40,6 +40,8 @@ type poll struct {
 type memberAnswer struct {
 	member *route.Route
 	name   string // in the member's zone
+	// noDataIsRepair means that a NODATA from the member stands for NXDOMAIN.
+	noDataIsRepair bool
 	fetch.Answer
 }
 
@@ -49,7 +51,12 @@ type arrival struct {
 }
 
 // hasName reports whether the member has the name, in a live or a stale answer.
-func (a memberAnswer) hasName() bool { return a.Entry != nil && a.Entry.Rcode == dns.RcodeSuccess }
+func (a memberAnswer) hasName() bool {
+	if a.Entry == nil || a.Entry.Rcode != dns.RcodeSuccess {
+		return false
+	}
+	return !a.noDataIsRepair || a.Entry.HasAnswers()
+}
 
 // run asks the members, and returns the answers that bear on the group's. In a
 // failover, those are the answers up to the first live one that has the name.

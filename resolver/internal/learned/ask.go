@@ -15,6 +15,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
 var errMalformed = errors.New("malformed reply")
@@ -57,7 +58,7 @@ func (s *Source) ask(ctx context.Context, p remote.Peer, q *source.Question) (re
 // read takes from a peer's reply only what the peer may speak for.
 func (s *Source) read(answer remote.Answer, q *source.Question) (res source.Result, err error) {
 	var m dns.Msg
-	if m.Unpack(answer.Message) != nil || !repeatsQuestion(&m, q) {
+	if m.Unpack(answer.Message) != nil || wire.CheckRecords(&m) != nil || !repeatsQuestion(&m, q) {
 		return source.Result{}, errMalformed
 	}
 	reason := edns.Reason(&m)
@@ -73,12 +74,13 @@ func (s *Source) read(answer remote.Answer, q *source.Question) (res source.Resu
 	}
 	isOutside := func(rr dns.RR) bool { return !dnsname.Within(rr.Header().Name, q.Zone) }
 	res.Authority = slices.DeleteFunc(res.Authority, isOutside)
-	res.Additional = slices.DeleteFunc(res.Additional, isOutside)
+	inAnotherZone := func(rr dns.RR) bool { return q.Zones.ZoneOf(rr.Header().Name) != q.Zone }
+	res.Additional = slices.DeleteFunc(res.Additional, inAnotherZone)
 	source.EnsureSOA(&res.Records, q)
 
 	res.Authoritative = s.zone.Consul
-	if s.zone.Consul && consuldns.IsPreparedQuery(q.Prefix()) {
-		res.Ordered = true
+	if s.zone.Consul && consuldns.IsPreparedQuery(q.Prefix()) && !answer.Unordered {
+		res.KeepOrder()
 	}
 	if reason != nil && reason.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 		res.Stale = true

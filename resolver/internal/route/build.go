@@ -2,6 +2,7 @@ package route
 
 import (
 	"maps"
+	"net/netip"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
@@ -15,6 +16,9 @@ type Plan struct {
 	// Of two specs for one zone, the first wins. A group wins over both.
 	Specs  []Spec
 	Groups []GroupSpec
+	// Outside is for [Table.Outside], and may be nil.
+	Outside     *Spec
+	Nameservers []netip.Addr
 
 	// Unheard means that a known peer has not said yet which zones it has. They
 	// would lie under the Accept suffixes.
@@ -41,13 +45,17 @@ func (b *Builder) Build(plan Plan, reconfigured bool, publish func(*Table)) {
 	}
 	old := b.last
 	t := &Table{
-		Settings: plan.Settings, unheard: plan.Unheard, accept: plan.Accept,
-		byWire: map[string]*Route{}, byName: map[string]*Route{},
+		Settings: plan.Settings, unheard: plan.Unheard, accept: plan.Accept, Nameservers: plan.Nameservers,
+		byWire: map[string]*Route{}, byName: map[string]*Route{}, parents: map[string]bool{},
 		zonesStamp: old.zonesStamp, stamp: old.stamp,
 	}
 	b.addSources(t, plan)
 	b.addGroups(t, plan.Groups)
-	t.Settings.SeveralQueues = countQueues(t) > 1
+	if plan.Outside != nil {
+		t.Outside = &Route{Spec: *plan.Outside, Traits: plan.Outside.Source.Traits(), Table: t}
+		b.inherit(t.Outside, old.Outside)
+	}
+	t.Settings.SeveralQueues = countQueues(t) > 1 || t.Outside != nil
 
 	sameZones := maps.EqualFunc(t.byName, old.byName, func(_, _ *Route) bool { return true })
 	sameRoutes := maps.EqualFunc(t.byName, old.byName, func(a, b *Route) bool { return a.ID == b.ID })
@@ -82,9 +90,14 @@ func (b *Builder) add(t *Table, rt *Route) {
 	b.inherit(rt, b.last.byName[rt.Zone])
 	rt.Table = t
 	wire := dnsname.ToWire(rt.Zone)
+	rt.WireLength = len(wire)
 	t.lengths[len(wire)/64] |= 1 << (len(wire) % 64)
 	t.byWire[string(wire)] = rt
 	t.byName[rt.Zone] = rt
+	for name := rt.Zone; name != "."; {
+		name = dnsname.Parent(name)
+		t.parents[name] = true
+	}
 }
 
 // inherit gives a route its ID and state. Was is its predecessor, or nil.

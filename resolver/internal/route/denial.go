@@ -13,10 +13,11 @@ import (
 // ErrUnheard takes the place of an NXDOMAIN that may be wrong.
 var ErrUnheard = errors.New("a known peer has not been heard from yet, and may have this name")
 
-// CheckDenial is the one rule for zones that may exist but cannot be reached. It
-// returns an error if res is an NXDOMAIN, for the asked name, that such a zone
-// could contradict. A client that gets SERVFAIL tries again, and one that gets
-// NXDOMAIN gives up.
+// CheckDenial is the one rule for an NXDOMAIN that another zone may contradict.
+//
+// If that zone may exist but cannot be reached, it returns an error. A client
+// that gets SERVFAIL tries again, and one that gets NXDOMAIN gives up. If the
+// asked name is a parent of one of our zones, the answer becomes NODATA.
 func (r *Route) CheckDenial(res *source.Result, asked string) error {
 	if res.Rcode != dns.RcodeNameError {
 		return nil
@@ -24,8 +25,15 @@ func (r *Route) CheckDenial(res *source.Result, asked string) error {
 	if r.Table.unheard && r.mayShadowUnheardZone(source.FinalName(&res.Records, asked)) {
 		return ErrUnheard
 	}
+	if len(res.Chain) == 0 && r.Table.HasZoneBelow(asked) {
+		res.Rcode = dns.RcodeSuccess
+		res.Stamps = append(res.Stamps, r.Table.zonesStamp)
+	}
 	return nil
 }
+
+// HasZoneBelow reports whether a lower-case name is a parent of one of the zones.
+func (t *Table) HasZoneBelow(name string) bool { return t.parents[name] }
 
 // mayShadowUnheardZone reports whether the route is a broad one, such as ".",
 // that has the name only until a peer announces a longer zone.

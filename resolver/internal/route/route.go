@@ -22,6 +22,8 @@ type Route struct {
 	// Group is nil unless the zone is a group's. A group has no Source.
 	Group *Group
 	Table *Table
+	// WireLength is the length of the zone's wire form.
+	WireLength int
 	*State
 }
 

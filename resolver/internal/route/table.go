@@ -2,6 +2,7 @@ package route
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -15,10 +16,16 @@ import (
 // a new configuration, or news from a peer, replaces it whole.
 type Table struct {
 	Settings fetch.Settings
+	// Outside resolves alias targets that are in no zone. It may be nil, and no
+	// client's query is routed to it.
+	Outside *Route
+	// Nameservers are the addresses at which clients reach the gateway.
+	Nameservers []netip.Addr
 
 	byWire  map[string]*Route // by the zone's wire form
 	byName  map[string]*Route
-	lengths [4]uint64 // a bit for each length that a zone's wire form has
+	parents map[string]bool // every name above a zone
+	lengths [4]uint64       // a bit for each length that a zone's wire form has
 
 	// Peers that have not been heard yet may have more zones, under accept.
 	unheard bool

@@ -11,7 +11,7 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
-// maxChain bounds the CNAMEs taken from one reply, and so ends a cycle in it.
+// maxChain bounds the CNAMEs taken from one reply.
 const maxChain = 16
 
 // ReadReply finds the answer in a reply: the CNAMEs that lead on from name, and
@@ -23,6 +23,9 @@ func ReadReply(m *dns.Msg, name string, qtype uint16) (wire.Records, error) {
 		alias := findCNAME(m.Answer, name)
 		if alias == nil {
 			break
+		}
+		if slices.Contains(records.Chain, dns.RR(alias)) {
+			return wire.Records{}, ErrLoop
 		}
 		if len(records.Chain) == maxChain {
 			return wire.Records{}, ErrTooManyCNAMEs

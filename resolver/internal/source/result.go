@@ -15,6 +15,17 @@ type Result struct {
 	// Unfinished means that the answer names a host that is still to be looked
 	// up. It is implied by a CNAME.
 	Unfinished bool
+	// Captured means that the last CNAME's target is a name of this same source,
+	// although a longer zone holds it.
+	Captured bool
+}
+
+// KeepOrder marks the answer of a prepared query whose order may mean something.
+// It is kept only briefly, because Consul shuffles a query that has no Near, and
+// one frozen order would send every client to the same instance.
+func (r *Result) KeepOrder() {
+	r.Ordered = true
+	r.Brief = true
 }
 
 // Lifetime says how long a result may be cached. With the zero value, a result

@@ -63,6 +63,9 @@ func Failure(rcode int, note *Note) Answer {
 // Name returns the name that was given to [Pack].
 func (a *Answer) Name() string { return a.data[:a.nameLen] }
 
+// HasAnswers reports whether the answer section holds a record.
+func (a *Answer) HasAnswers() bool { return a.chainCount+a.setCount > 0 }
+
 // Size returns the bytes that the answer holds beyond its own struct.
 func (a *Answer) Size() int { return len(a.data) }
 
