@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -143,7 +144,13 @@ func TestManyAliasesIntoTheirOwnClustersGroupAllAnswer(t *testing.T) {
 			for _, alias := range aliases[:count] {
 				names = append(names, alias.Service+".service."+zone)
 			}
-			replies := askAtOnce(t, gateway.Addr, append(names, "n1.node."+zone))
+			// Consul pauses briefly, so that the queries pile up however fast it is.
+			consul.Signal(syscall.SIGSTOP)
+			defer consul.Signal(syscall.SIGCONT)
+			replies := askAtOnce(t, gateway.Addr, append(names, "n1.node."+zone), func() {
+				time.Sleep(50 * time.Millisecond)
+				consul.Signal(syscall.SIGCONT)
+			})
 			// The last name is no alias, and must not be held up by the others.
 			wantAnswer(t, replies[count], web[0])
 			for _, reply := range replies[:count] {
@@ -156,9 +163,9 @@ func TestManyAliasesIntoTheirOwnClustersGroupAllAnswer(t *testing.T) {
 	}
 }
 
-// askAtOnce sends an A query for every name before it reads any reply. It uses
-// TCP, because so many datagrams could overflow a socket buffer.
-func askAtOnce(t *testing.T, addr string, names []string) []rig.Reply {
+// askAtOnce sends an A query for every name, and calls sent before it reads any
+// reply. It uses TCP, because so many datagrams could overflow a socket buffer.
+func askAtOnce(t *testing.T, addr string, names []string, sent func()) []rig.Reply {
 	t.Helper()
 	clients := make([]*dns.Conn, len(names))
 	for i := range clients {
@@ -171,6 +178,7 @@ func askAtOnce(t *testing.T, addr string, names []string) []rig.Reply {
 	for i, conn := range clients {
 		rig.Must(t, conn.WriteMsg(rig.TCP.Query(names[i], dns.TypeA)))
 	}
+	sent()
 	replies := make([]rig.Reply, len(names))
 	for i, conn := range clients {
 		reply, err := conn.ReadMsg()
@@ -211,12 +219,13 @@ func TestGlueOfAnAliasToANodeGetsNoLease(t *testing.T) {
 		}
 		return nil
 	}
+	// A plain service that is asked for just as often shows when leases begin.
 	gateway.Await(func() error {
 		rig.Must(t, hasGlue())
-		return leasing(gateway, "db")
+		rig.Ask(t, rig.EDNS, gateway.Addr, "other.service."+zone, dns.TypeSRV)
+		return leasing(gateway, "other")
 	})
-	// Outlast any answer that was kept briefly while the watch was new, so that
-	// the next one is fetched under the watch.
+	// The alias's own watch may have started a moment later.
 	time.Sleep(100 * time.Millisecond)
 	rig.Must(t, hasGlue())
 
