@@ -38,7 +38,6 @@ func answerAsNameserver(q *route.Query, ordinary func() (source.Result, error)) 
 	var res source.Result
 	if q.Name == q.Zone {
 		res = source.Own(q.Zone, &dns.NS{Hdr: source.Header(q.Zone, dns.TypeNS), Ns: name})
-		res.Additional = source.GroupAdditional(source.AddressRecords(name, dns.TypeANY, addrs...))
 	} else {
 		res = source.Own(q.Zone, source.AddressRecords(name, q.Type, addrs...)...)
 	}

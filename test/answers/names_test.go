@@ -108,7 +108,7 @@ clusters:
 	wantAnswer(t, ask("web.service.consul.local", dns.TypeA), web...)
 	// A label that is no service may still be a datacenter, with names below it.
 	wantNegative(t, ask("dc1.consul.local", dns.TypeA), dns.RcodeSuccess, zone)
-	wantNegative(t, ask("web.long.internal", dns.TypeA), dns.RcodeSuccess, "long.internal.")
+	wantNegative(t, ask("web.long.internal", dns.TypeA), dns.RcodeNameError, "long.internal.")
 }
 
 func TestReverseLookupsAnswerInTheFirstZone(t *testing.T) {

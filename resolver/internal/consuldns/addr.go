@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 // AddrName returns Consul's name for a bare address, <hex>.addr.<zone>. It needs
@@ -14,15 +15,17 @@ func AddrName(addr netip.Addr, zone string) string {
 	return dnsname.Under(hex.EncodeToString(addr.AsSlice())+".addr", zone)
 }
 
-// parseAddrName returns the address that a prefix <hex>.addr stands for.
-func parseAddrName(prefix string) (addr netip.Addr, ok bool) {
-	digits, ok := strings.CutSuffix(prefix, ".addr.")
+// AnswerAddr answers a question for <hex>.addr.<zone>. Consul would, but a deep
+// domain keeps the name from reaching it in that form.
+func AnswerAddr(q *source.Question) (res source.Result, ok bool) {
+	digits, ok := strings.CutSuffix(q.Prefix(), ".addr.")
 	if !ok {
-		return netip.Addr{}, false
+		return source.Result{}, false
 	}
 	raw, err := hex.DecodeString(digits)
-	if err != nil {
-		return netip.Addr{}, false
+	addr, ok := netip.AddrFromSlice(raw)
+	if err != nil || !ok {
+		return source.Result{}, false
 	}
-	return netip.AddrFromSlice(raw)
+	return source.Own(q.Zone, source.AddressRecords(q.Name, q.Type, addr)...), true
 }

@@ -10,13 +10,9 @@ import (
 
 // AnswerLocally answers the questions that Consul gets wrong whatever its
 // catalog holds. Consul has an SOA and NS records at every name, and says
-// NXDOMAIN for its own apex. It also answers <hex>.addr, which a deep domain
-// would keep from reaching Consul in that form.
+// NXDOMAIN for its own apex.
 func AnswerLocally(q *source.Question) (res source.Result, ok bool) {
 	prefix := q.Prefix()
-	if addr, ok := parseAddrName(prefix); ok {
-		return source.Own(q.Zone, source.AddressRecords(q.Name, q.Type, addr)...), true
-	}
 	switch {
 	case prefix == "" && q.Type == dns.TypeSOA:
 		return source.Own(q.Zone, source.NewSOA(q.Zone, nil)), true

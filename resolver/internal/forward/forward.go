@@ -89,7 +89,11 @@ func (s *Source) UpstreamName(q source.Question) string { return s.newRenaming(&
 // Fetch asks the servers, and renames and repairs their answer.
 func (s *Source) Fetch(q source.Question) (source.Result, error) {
 	if s.cfg.Consul {
-		if res, ok := consuldns.AnswerLocally(&q); ok {
+		res, ok := consuldns.AnswerAddr(&q)
+		if !ok {
+			res, ok = consuldns.AnswerLocally(&q)
+		}
+		if ok {
 			q.Trace.Add(report.StepAttempt, "answered by the gateway itself")
 			return res, nil
 		}
