@@ -44,6 +44,13 @@ func BenchmarkRelease(b *testing.B) {
 		})
 	}
 	compare("UDP", "UDP hits, 1,000 names, 64 sockets x 2", udpHits)
+	b.Run("ManyNames", func(b *testing.B) {
+		var entries []*entry
+		for _, start := range starters {
+			entries = append(entries, warmed(b, start(b, l, true), udpHits, tags*services))
+		}
+		costs(b, "UDP hits, 100,000 names", entries, target{released: leastOfRelease})
+	})
 	compare("TCP", "TCP hits, 32 connections x 1", tcpHits)
 	compare("Misses", "Misses to Consul over TCP, 32 at a time", misses)
 }
