@@ -60,12 +60,3 @@ func (q *Question) frame(room []byte) ([]byte, error) {
 	binary.BigEndian.PutUint16(b, uint16(len(b)-prefixLen))
 	return b, nil
 }
-
-// within returns the question section of what frame wrote.
-func (q *Question) within(framed []byte) []byte {
-	end := len(framed) - optLen
-	if q.Mark != 0 {
-		end -= markLen
-	}
-	return framed[prefixLen+headerLen : end]
-}

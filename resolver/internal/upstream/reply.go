@@ -37,7 +37,8 @@ func (a *attempt) accept(packet []byte) error {
 	if len(packet) < headerLen || packet[0] != query[0] || packet[1] != query[1] {
 		return errMismatch
 	}
-	m, err := unpack(packet, q.within(a.framed), q)
+	m := new(dns.Msg)
+	err := m.Unpack(packet)
 	// miekg/dns forgives a message that ends between two records.
 	answerCount := int(binary.BigEndian.Uint16(packet[6:]))
 	if err != nil || len(m.Answer) != answerCount || wire.CheckRecords(m) != nil {
