@@ -3,7 +3,6 @@ package cache
 import (
 	"fmt"
 	"hash/maphash"
-	"strings"
 	"sync"
 	"testing"
 	"unsafe"
@@ -68,16 +67,6 @@ func TestNearlyAllNamesInUseAreFoundWithoutALock(t *testing.T) {
 		}
 		if found < names*95/100 {
 			t.Errorf("the index holds %d of %d names", found, names)
-		}
-	}
-}
-
-func TestAnswersOfEverySizeAreKeptWhole(t *testing.T) {
-	var blank wire.Answer
-	for size := range 256 {
-		name := strings.Repeat("abcdefg", 40)[:size]
-		if got := NewEntry(blank.Named([]byte(name))).Name(); got != name {
-			t.Errorf("%d bytes came back as %q", size, got)
 		}
 	}
 }

@@ -43,42 +43,6 @@ type Entry struct {
 	used atomic.Bool
 }
 
-// NewEntry returns an entry for a. Most answers are small, and those are put
-// right behind it, where a hit finds them without a second wait for memory.
-func NewEntry(a wire.Answer) *Entry {
-	switch roomFor(a.Size()) {
-	case 64:
-		return withRoom(a, func(room *[64]byte) []byte { return room[:] })
-	case 96:
-		return withRoom(a, func(room *[96]byte) []byte { return room[:] })
-	case 128:
-		return withRoom(a, func(room *[128]byte) []byte { return room[:] })
-	case 176:
-		return withRoom(a, func(room *[176]byte) []byte { return room[:] })
-	}
-	return &Entry{Answer: a}
-}
-
-// roomFor returns the bytes that an answer of a size takes. With an entry, each
-// of the small ones makes up one of the allocator's size classes.
-func roomFor(size int) int {
-	for _, room := range [...]int{64, 96, 128, 176} {
-		if size <= room {
-			return room
-		}
-	}
-	return size
-}
-
-func withRoom[T any](a wire.Answer, bytes func(*T) []byte) *Entry {
-	both := new(struct {
-		Entry
-		room T
-	})
-	both.Answer = a.MovedTo(bytes(&both.room))
-	return &both.Entry
-}
-
 // Fresh reports whether the entry may be served without asking again.
 func (e *Entry) Fresh(now time.Duration) bool { return now < e.Expires && e.Current() }
 
@@ -106,5 +70,9 @@ const entryBytes = 112
 func (e *Entry) cost() int64 {
 	const overhead = entryBytes + 80 + 32 // with the LRU's list element and a slot in its map
 	const stamp = 16
-	return int64(overhead + roomFor(e.Size()) + stamp*len(e.Stamps))
+	return int64(overhead + allocated(e.Size()) + stamp*len(e.Stamps))
 }
+
+// allocated estimates what the allocator rounds a size up to. Its size classes
+// are 16 bytes apart at first, and at most an eighth apart after that.
+func allocated(size int) int { return (size + size/16 + 15) &^ 15 }

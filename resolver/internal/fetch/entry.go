@@ -62,7 +62,7 @@ func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 	if err != nil {
 		return Failure(source.DataError(err.Error())).Entry
 	}
-	entry := cache.NewEntry(answer)
+	entry := &cache.Entry{Answer: answer}
 	// The time runs from the start of the fetch, since the data may be that old.
 	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, settings.Lease)
 	entry.Stamps = res.Stamps

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/miekg/dns"
 )
@@ -68,13 +67,6 @@ func (a *Answer) HasAnswers() bool { return a.chainCount+a.setCount > 0 }
 
 // Size returns the bytes that the answer holds beyond its own struct.
 func (a *Answer) Size() int { return len(a.data) }
-
-// MovedTo returns the answer with its bytes in room, which must be large enough
-// and is never to be written again.
-func (a Answer) MovedTo(room []byte) Answer {
-	a.data = unsafe.String(&room[0], copy(room[:len(a.data)], a.data))
-	return a
-}
 
 // Pack packs records for the question whose lower-case wire name is name.
 func Pack(name []byte, r *Records) (Answer, error) {
