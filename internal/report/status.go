@@ -63,6 +63,12 @@ type API struct {
 	MaxWatches int     `json:"max_watches"`
 	Watches    []Watch `json:"watches"`
 	Changes    uint64  `json:"changes"`
+	// WatchFailures counts the blocking queries that have failed, and
+	// WatchProblem says why one is failing at present.
+	WatchFailures uint64 `json:"watch_failures"`
+	WatchProblem  string `json:"watch_problem,omitempty"`
+	// Catalog is nil when the catalog watch is off.
+	Catalog *CatalogWatch `json:"catalog,omitempty"`
 	// UpstreamsProblem says why dns_service gives no upstream at present.
 	UpstreamsProblem string `json:"upstreams_problem,omitempty"`
 }
@@ -72,7 +78,14 @@ type Watch struct {
 	Service    string `json:"service"`
 	Datacenter string `json:"datacenter,omitempty"`
 	Connect    bool   `json:"connect,omitempty"`
-	Leasing    bool   `json:"leasing"` // its answers are kept for cache.lease
+	Leasing    bool   `json:"leasing"`          // its answers are kept for cache.lease
+	Reason     string `json:"reason,omitempty"` // why they are not
+}
+
+// CatalogWatch is the blocking queries that cover the names with no watch of their own.
+type CatalogWatch struct {
+	Leasing bool   `json:"leasing"`
+	Reason  string `json:"reason,omitempty"` // why it gives no lease
 }
 
 // Upstream is one transport to one address.

@@ -27,6 +27,11 @@ type Config struct {
 
 	Domain     string // the suffix that the cluster's DNS serves
 	MaxWatches int
+	// WatchCatalog covers the names that have no watch of their own.
+	WatchCatalog bool
+	// Partition and Namespace select what the API is asked about.
+	Partition string
+	Namespace string
 
 	Upstreams  []string // configured DNS servers, to which any that are found are added
 	DNSService string
