@@ -54,6 +54,13 @@ type Consul struct {
 	DNSPort    int    `key:"dns_port"`
 	MaxWatches *int   `key:"max_watches"` // nil for the default, since 0 means none
 
+	// WatchCatalog is nil for the default, which is true. It has no effect when
+	// MaxWatches is 0.
+	WatchCatalog *bool `key:"watch_catalog"`
+	// Partition and Namespace select what the API of Consul Enterprise is asked about.
+	Partition string `key:"partition"`
+	Namespace string `key:"namespace"`
+
 	// FromEnvironment lets CONSUL_* variables fill in the credentials. No file
 	// can set it, so that one cluster's token cannot reach another.
 	FromEnvironment bool

@@ -23,6 +23,8 @@ type (
 	APIStatus = report.API
 	// WatchStatus is one blocking query to that API.
 	WatchStatus = report.Watch
+	// CatalogWatchStatus is the watch that covers names with no watch of their own.
+	CatalogWatchStatus = report.CatalogWatch
 	// CacheStatus says how full the cache is.
 	CacheStatus = report.Cache
 	// QueryStatus counts what became of queries since the start.

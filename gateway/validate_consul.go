@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/hosts"
@@ -55,7 +56,21 @@ func (v *validator) consul(key string, c Cluster) Consul {
 	if watches < 0 || watches > maxMaxWatches {
 		v.refuse(key+".max_watches", "%d is out of range; use 0, for no watches, to %d", watches, maxMaxWatches)
 	}
+	api.WatchCatalog = new(api.WatchCatalog == nil || *api.WatchCatalog)
+	api.Partition = v.consulScope(key+".partition", api.Partition)
+	api.Namespace = v.consulScope(key+".namespace", api.Namespace)
 	return api
+}
+
+// scopeName matches the name of one admin partition or namespace.
+var scopeName = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]{0,62}[a-zA-Z0-9])?$`)
+
+func (v *validator) consulScope(key, name string) string {
+	name = strings.TrimSpace(name)
+	if name != "" && !scopeName.MatchString(name) {
+		v.refuse(key, "%q is not a valid name; give one name of up to 64 letters, digits and inner hyphens, such as team-a", name)
+	}
+	return name
 }
 
 // parseAPIAddress never quotes the address before it is known to hold no secret.

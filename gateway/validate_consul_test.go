@@ -56,6 +56,22 @@ func TestNormalizeFillsInTheAPIsDefaults(t *testing.T) {
 	}
 }
 
+func TestTheCatalogIsWatchedUnlessThatIsTurnedOff(t *testing.T) {
+	for given, want := range map[*bool]bool{nil: true, new(true): true, new(false): false} {
+		got := normalizeAPI(t, Consul{Address: "10.0.0.5", WatchCatalog: given}).WatchCatalog
+		if *got != want || got == given {
+			t.Errorf("watch_catalog is %t, want %t in a variable of its own", *got, want)
+		}
+	}
+}
+
+func TestNormalizeKeepsThePartitionAndNamespace(t *testing.T) {
+	got := normalizeAPI(t, Consul{Address: "10.0.0.5", Partition: " team-a ", Namespace: "b"})
+	if got.Partition != "team-a" || got.Namespace != "b" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestNormalizeRefusesBadAPISettings(t *testing.T) {
 	const host = "10.0.0.5"
 	for api, key := range map[Consul]string{
@@ -73,6 +89,10 @@ func TestNormalizeRefusesBadAPISettings(t *testing.T) {
 		{Address: host, DNSPort: -1}:                  "dns_port",
 		{Address: host, MaxWatches: new(-1)}:          "max_watches",
 		{Address: host, MaxWatches: new(10001)}:       "max_watches",
+		{WatchCatalog: new(false)}:                    "address",
+		{Address: host, Partition: "a/b"}:             "partition",
+		{Address: host, Partition: "-a"}:              "partition",
+		{Address: host, Namespace: "*"}:               "namespace",
 	} {
 		wantOneConfigProblem(t, "clusters[0].consul."+key+": ", func(c *Config) { c.Clusters[0].Consul = api })
 	}

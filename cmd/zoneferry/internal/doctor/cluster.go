@@ -38,7 +38,8 @@ func (e *exam) checkCluster(ctx context.Context, s *site, c gateway.Cluster) {
 	watcher := discovery.WatchConsul(discovery.ConsulConfig{
 		Address: api.Address, TokenFile: api.TokenFile, FromEnvironment: api.FromEnvironment,
 		CAFile: api.CAFile, CertFile: api.CertFile, KeyFile: api.KeyFile, ServerName: api.ServerName,
-		Domain: c.Domain, MaxWatches: *api.MaxWatches,
+		Domain: c.Domain, MaxWatches: *api.MaxWatches, WatchCatalog: *api.WatchCatalog && *api.MaxWatches > 0,
+		Partition: api.Partition, Namespace: api.Namespace,
 		Upstreams: c.Upstreams, DNSService: api.DNSService, DNSPort: api.DNSPort,
 	}, slog.New(slog.DiscardHandler))
 	defer watcher.Close()
