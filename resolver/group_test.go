@@ -79,7 +79,7 @@ func (p *fakePeer) Query(ctx context.Context, message []byte) (remote.Answer, er
 		}
 	}
 	packet, err := m.Pack()
-	return remote.Answer{Message: packet, Keep: 30 * time.Second, Lease: stamp}, err
+	return remote.Answer{Message: packet, Keep: 30 * time.Second, Lease: []lease.Stamp{stamp}}, err
 }
 
 func routesOf(peers ...*fakePeer) remote.Routes {

@@ -45,8 +45,8 @@ func (r *Resolver) direct(q *question, wait waitFunc) (answer fetch.Answer, hit 
 	if entry != nil && entry.Fresh(q.asked) {
 		return fetch.Answer{Entry: entry}, true
 	}
-	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked}
-	return r.engine.Miss(&key, entry, &req, wait)
+	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked, Old: entry}
+	return r.engine.Miss(&key, &req, wait)
 }
 
 // derived returns a derived answer, on the same terms. Direct is the source's
@@ -67,7 +67,8 @@ func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, w
 	req := derivedRequest(q, func(asked source.Question) (source.Result, error) {
 		return r.derive(route.NewQuery(asked, rt, view, r.lookup, r.engine.Now), direct)
 	})
-	return r.engine.Miss(&key, entry, &req, wait)
+	req.Old = entry
+	return r.engine.Miss(&key, &req, wait)
 }
 
 // lookup is the one way in which a group or an alias asks for another answer. It

@@ -40,11 +40,9 @@ func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(
 		return remote.Answer{}, remote.ErrUnannounced
 	case answer.Stale():
 		reply.Keep = fetch.KeepFailure
-	case entry.Leased && len(entry.Stamps) > 0:
-		reply.Keep = max(entry.Expires-now, 0)
-		reply.Lease = entry.Stamps[0] // A watch's stamp comes first.
 	default:
 		reply.Keep = max(entry.Expires-now, 0)
+		reply.Lease = entry.Stamps
 	}
 	return reply, nil
 }

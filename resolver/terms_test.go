@@ -79,8 +79,10 @@ func (r *recorder) Track(name string) lease.Terms {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.last = name
-	return lease.Terms{Stamp: r.topic.Stamp(), Covered: true}
+	return lease.Terms{Stamps: []lease.Stamp{r.topic.Stamp()}, Judge: r}
 }
+
+func (r *recorder) Judge(*lease.Answer) lease.Verdict { return lease.Verdict{Trust: lease.Confirmed} }
 
 func (r *recorder) EndLeases() { r.topic.Bump() }
 
@@ -137,4 +139,32 @@ func TestAChangeDuringTheFetchEndsItsAnswer(t *testing.T) {
 	expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.1")
 	agent.Handle(rig.Records(t, "consul.service.consul. 0 A 10.0.0.9", "web.service.consul. 0 A 10.0.0.2"))
 	expect(t, ask(t, r, web, dns.TypeA), dns.RcodeSuccess, web+" A 10.0.0.2")
+}
+
+func TestAnUnprovenAnswerEarnsItsLeaseByStayingTheSame(t *testing.T) {
+	virtually(t, withLease, func(t *testing.T, r *Resolver, s *scripted) {
+		onProbation := func(record string) func(source.Question) (source.Result, error) {
+			return func(q source.Question) (source.Result, error) {
+				res, err := stamped(new(lease.Topic), true, gives(record))(q)
+				res.OnProbation = true
+				res.Quiet = time.Hour
+				return res, err
+			}
+		}
+		fetches := 0
+		keptFor := func(seconds ...time.Duration) {
+			for _, n := range seconds {
+				fetches++
+				ask(t, r, web, dns.TypeA)
+				time.Sleep(n*time.Second - time.Millisecond)
+				ask(t, r, web, dns.TypeA)
+				s.wantFetches(t, fetches)
+				time.Sleep(time.Millisecond)
+			}
+		}
+		s.set(0, onProbation("0 A 10.0.0.1"))
+		keptFor(1, 1, 2, 4, 8, 16, 30, 30)
+		s.set(0, onProbation("0 A 10.0.0.2"))
+		keptFor(1, 1, 2)
+	})
 }

@@ -3,55 +3,108 @@ package lease
 import (
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 )
 
+// WireTopics is how many different numbers a holder may be told. Topics that
+// share one only cost each other a needless fetch.
+const WireTopics = 1024
+
 // Holder keeps data in another process, and so has to be told of a change.
 type Holder struct {
-	// Ended is given the number that [Stamp.Hold] returned. It must not block.
+	// Ended is given a number that [Hold] returned. It must not block.
 	Ended func(topic uint64)
 }
 
 // holders is who has to be told of a topic's next change.
 type holders struct {
-	mu    sync.Mutex
-	id    uint64
-	until map[*Holder]time.Time
+	mu sync.Mutex
+	// number stands for the topic between processes. It is 0 until it is needed.
+	number   uint16
+	promises map[*Holder]*promise
 }
 
-// Hold promises to tell h if the stamp ends before a time. It fails if the
-// stamp has ended already.
-func (s Stamp) Hold(h *Holder, until time.Time) (topic uint64, ok bool) {
+type promise struct {
+	until   time.Time
+	numbers []uint16 // what to tell the holder, sorted
+}
+
+// Hold promises to tell h if any of the stamps ends before a time. It returns the
+// number that h will be told, which is that of the first stamp's topic. It fails
+// if a stamp has ended already.
+func Hold(stamps []Stamp, h *Holder, until time.Time) (topic uint64, ok bool) {
+	number := stamps[0].Topic.holders.ownNumber()
+	for _, stamp := range stamps {
+		if !stamp.promise(h, number, until) {
+			return 0, false
+		}
+	}
+	return uint64(number), true
+}
+
+func (hs *holders) ownNumber() uint16 {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if hs.number == 0 {
+		hs.number = 1 + rand.N[uint16](WireTopics)
+	}
+	return hs.number
+}
+
+func (s Stamp) promise(h *Holder, number uint16, until time.Time) bool {
 	hs := &s.Topic.holders
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	if !s.Current() {
-		return 0, false
+		return false
 	}
-	if hs.until == nil {
-		hs.id, hs.until = rand.Uint64(), map[*Holder]time.Time{}
+	p := hs.promises[h]
+	if p == nil {
+		hs.forgetExpired(time.Now())
+		if hs.promises == nil {
+			hs.promises = map[*Holder]*promise{}
+		}
+		p = new(promise)
+		hs.promises[h] = p
 	}
-	if until.After(hs.until[h]) {
-		hs.until[h] = until
+	if until.After(p.until) {
+		p.until = until
 	}
-	return hs.id, true
+	if i, found := slices.BinarySearch(p.numbers, number); !found {
+		p.numbers = slices.Insert(p.numbers, i, number)
+	}
+	return true
 }
 
-// Holders counts those whose time has not run out, and forgets the others.
-func (t *Topic) Holders(now time.Time) int {
+func (hs *holders) forgetExpired(now time.Time) {
+	maps.DeleteFunc(hs.promises, func(_ *Holder, p *promise) bool { return now.After(p.until) })
+}
+
+// Holders counts those that will still hold the topic after a while. It forgets
+// those whose time has run out.
+func (t *Topic) Holders(now time.Time, after time.Duration) int {
 	hs := &t.holders
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	maps.DeleteFunc(hs.until, func(_ *Holder, until time.Time) bool { return now.After(until) })
-	return len(hs.until)
+	hs.forgetExpired(now)
+	count := 0
+	for _, p := range hs.promises {
+		if p.until.Sub(now) > after {
+			count++
+		}
+	}
+	return count
 }
 
 func (hs *holders) tell() {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	for h := range hs.until {
-		h.Ended(hs.id)
+	for h, p := range hs.promises {
+		for _, number := range p.numbers {
+			h.Ended(uint64(number))
+		}
 	}
-	clear(hs.until)
+	hs.promises = nil
 }

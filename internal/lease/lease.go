@@ -49,30 +49,3 @@ type Stamp struct {
 
 // Current reports whether the topic is unchanged since the stamp was taken.
 func (s Stamp) Current() bool { return s.Topic.version.Load() == s.version }
-
-// Terms say how far a stamp can be relied on. The zero value means not at all.
-type Terms struct {
-	Stamp Stamp
-	// Covered means that any change will end the stamp, so the data may be
-	// kept for a lease.
-	Covered bool
-	// Settling means that the topic has just changed, and the data about to be
-	// fetched may not show it yet.
-	Settling bool
-
-	// Unordered means that the name is a prepared query that has no Near, so
-	// the order of its answer means nothing.
-	Unordered bool
-	// Datacenters is the API's list of datacenters, or nil if that is not
-	// known. It must not be changed.
-	Datacenters []string
-}
-
-// Tracker hears of the changes in one cluster.
-type Tracker interface {
-	// Track is called before each fetch, with the lower-case name as the
-	// cluster knows it. It does not block.
-	Track(name string) Terms
-	// EndLeases is called when answers fetched lately may have been wrong.
-	EndLeases()
-}

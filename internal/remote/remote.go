@@ -48,7 +48,7 @@ type Peer interface {
 type Answer struct {
 	Message []byte
 	Keep    time.Duration // the longest that it may be kept
-	Lease   lease.Stamp   // if it has a topic, that will end with any change
+	Lease   []lease.Stamp // these end if the answering gateway hears of a change
 	// Unordered means that the order of the records is known to mean nothing,
 	// even though the name is a prepared query's.
 	Unordered bool

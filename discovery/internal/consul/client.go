@@ -20,7 +20,7 @@ const (
 	// controlConnections serve everything but the watches. They are a pool of
 	// their own, so that the health checks keep their connections when the
 	// watches have reached Consul's limit.
-	controlConnections = 5
+	controlConnections = 4
 	maxBody            = 64 << 20
 	dialTimeout        = 3 * time.Second
 )
@@ -32,6 +32,7 @@ type client struct {
 	host       string
 	control    *api.Client
 	watches    *api.Client
+	catalog    *api.Client
 	settings   api.Config
 	transports []*http.Transport
 }
@@ -42,6 +43,8 @@ func newClient(cfg Config) *client {
 		c.settings = *api.DefaultConfig()
 	}
 	s := &c.settings
+	s.Partition = cmp.Or(cfg.Partition, s.Partition)
+	s.Namespace = cmp.Or(cfg.Namespace, s.Namespace)
 	s.TokenFile = cmp.Or(cfg.TokenFile, s.TokenFile)
 	s.TLSConfig.CAFile = cmp.Or(cfg.CAFile, s.TLSConfig.CAFile)
 	s.TLSConfig.CertFile = cmp.Or(cfg.CertFile, s.TLSConfig.CertFile)
@@ -59,13 +62,16 @@ func newClient(cfg Config) *client {
 	}
 	c.control = c.newAPI(controlConnections)
 	c.watches = c.newAPI(max(cfg.MaxWatches, 1))
+	c.catalog = c.newAPI(catalogQueries)
 	return c
 }
 
 func (c *client) newAPI(connections int) *api.Client {
 	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		DialTLSContext:      c.dialTLS,
+		DialContext:    (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialTLSContext: c.dialTLS,
+		// Compressing each reply would cost Consul more than making it.
+		DisableCompression:  true,
 		ForceAttemptHTTP2:   true,
 		MaxConnsPerHost:     connections,
 		MaxIdleConnsPerHost: connections,
@@ -151,6 +157,11 @@ func (a authorize) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := a.next.RoundTrip(req)
 	if err == nil {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxBody)
+		if meter, ok := req.Context().Value(meterKey{}).(*bodyMeter); ok {
+			meter.ReadCloser = resp.Body
+			meter.header = resp.Header
+			resp.Body = meter
+		}
 	}
 	return resp, err
 }

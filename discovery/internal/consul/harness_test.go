@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
+	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
@@ -25,16 +29,23 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // scripted is an API without sockets, so that tests can run on virtual time.
 // Every service has the same one instance.
 type scripted struct {
-	mu         sync.Mutex
-	index      uint64
-	check      api.HealthCheck
-	node       api.Node
-	service    api.AgentService
-	near       string // of every prepared query
-	changed    chan struct{}
-	fail       func(path string) (status int) // 0 to answer, or silence
-	requests   map[string][]time.Time         // by the last part of the path
-	open, peak int                            // blocking queries
+	mu        sync.Mutex
+	index     uint64
+	check     api.HealthCheck
+	node      api.Node
+	service   api.AgentService
+	instances int // how many copies of the instance there are
+	header    http.Header
+	server    string // the one that is healthy
+	// The catalog's lists, which have indexes of their own.
+	catalogIndex uint64
+	services     map[string][]string
+	critical     []check
+	near         string // of every prepared query
+	changed      chan struct{}
+	fail         func(path string) (status int) // 0 to answer, or silence
+	requests     map[string][]time.Time         // by the last part of the path
+	open, peak   int                            // blocking queries
 }
 
 const silence = -1
@@ -47,21 +58,30 @@ func (s *scripted) RoundTrip(req *http.Request) (*http.Response, error) {
 		last += "@" + dc
 	}
 	s.requests[last] = append(s.requests[last], time.Now())
-	if index, _ := strconv.ParseUint(req.URL.Query().Get("index"), 10, 64); index >= s.index {
+	current := &s.index
+	if last == "services" || last == "nodes" {
+		current = &s.catalogIndex
+	}
+	index, _ := strconv.ParseUint(req.URL.Query().Get("index"), 10, 64)
+	timeout := time.After(blockFor)
+	for began, waiting := *current, index >= *current; waiting; waiting = waiting && *current == began {
 		changed := s.changed
 		s.open++
 		s.peak = max(s.peak, s.open)
 		s.mu.Unlock()
 		select {
 		case <-changed:
-		case <-time.After(blockFor):
+		case <-timeout:
+			waiting = false
 		case <-req.Context().Done():
+			waiting = false
 		}
 		s.mu.Lock()
 		s.open--
 	}
 	reply := httptest.NewRecorder()
-	reply.Header().Set("X-Consul-Index", fmt.Sprint(s.index))
+	reply.Header().Set("X-Consul-Index", fmt.Sprint(*current))
+	maps.Copy(reply.Header(), s.header)
 	if status := s.fail(last); status == silence {
 		s.mu.Unlock()
 		<-req.Context().Done()
@@ -72,10 +92,20 @@ func (s *scripted) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	var body any = []api.ServiceEntry{{Node: &s.node, Service: &s.service, Checks: api.HealthChecks{&s.check}}}
+	var body any = slices.Repeat([]api.ServiceEntry{{Node: &s.node, Service: &s.service, Checks: api.HealthChecks{&s.check}}}, s.instances)
 	switch last {
 	case "explain":
 		body = map[string]any{"Query": api.PreparedQueryDefinition{ID: "id", Service: api.ServiceQuery{Near: s.near}}}
+	case "consul":
+		body = []api.ServiceEntry{{Node: &api.Node{Node: s.server}}}
+	case "services":
+		body = s.services
+	case "nodes":
+		body = []node{{Node: "n1", Datacenter: "dc1"}}
+	case "critical":
+		body = s.critical
+	case "warning":
+		body = []check{}
 	case "leader":
 		body = "10.0.0.1:8300"
 	case "datacenters":
@@ -97,9 +127,13 @@ func (s *scripted) edit(change func()) {
 func (s *scripted) write(index uint64, status, output string) {
 	s.edit(func() {
 		s.index, s.check = index, api.HealthCheck{Status: status, Output: output, ModifyIndex: index}
-		close(s.changed)
-		s.changed = make(chan struct{})
+		s.wake()
 	})
+}
+
+func (s *scripted) wake() {
+	close(s.changed)
+	s.changed = make(chan struct{})
 }
 
 // bed is a watcher of a scripted API.
@@ -110,28 +144,66 @@ type bed struct {
 }
 
 func virtually(t *testing.T, maxWatches int, test func(*testing.T, bed)) {
+	virtuallyWith(t, Config{MaxWatches: maxWatches}, test)
+}
+
+func virtuallyWith(t *testing.T, cfg Config, test func(*testing.T, bed)) {
+	cfg.Domain = "consul."
+	cfg.Upstreams = []string{"unused"}
 	synctest.Test(t, func(t *testing.T) {
 		s := &scripted{
 			index: 100, check: api.HealthCheck{Status: api.HealthPassing, ModifyIndex: 100}, changed: make(chan struct{}),
 			fail: func(string) int { return 0 }, requests: map[string][]time.Time{},
+			node: api.Node{Node: "n1", Address: "10.0.0.1"}, instances: 1, header: http.Header{},
+			catalogIndex: 100, services: map[string][]string{"web": nil, "db": nil},
 		}
-		c, err := api.NewClient(&api.Config{Address: "consul.invalid", Token: "unused", HttpClient: &http.Client{Transport: s}})
+		c, err := api.NewClient(&api.Config{Address: "consul.invalid", Token: "unused", HttpClient: &http.Client{Transport: authorize{new(client), s}}})
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := start(Config{Domain: "consul.", MaxWatches: maxWatches, Upstreams: []string{"unused"}}, slog.New(slog.DiscardHandler), &client{control: c, watches: c})
+		w := start(cfg, slog.New(slog.DiscardHandler), &client{control: c, watches: c, catalog: c})
 		defer w.Close()
 		time.Sleep(tick / 2) // so that the test never acts at the same instant as the scheduler
 		test(t, bed{w, t, s})
 	})
 }
 
-// ask does what the resolver does for a miss.
-func (b bed) ask(service string) lease.Terms {
-	terms := b.Track(service + ".service.consul.")
-	terms.Stamp.Topic.Asked(0)
-	return terms
+// fetch is what the resolver would make of an answer.
+type fetch struct {
+	lease.Verdict
+	stamps []lease.Stamp
 }
+
+func (f fetch) current() bool {
+	return !slices.ContainsFunc(f.stamps, func(s lease.Stamp) bool { return !s.Current() })
+}
+
+func (f fetch) hasLease() bool { return f.Trust >= lease.Growing }
+
+// hit does what the resolver does for each reply.
+func (f fetch) hit() {
+	for _, stamp := range f.stamps {
+		stamp.Topic.Asked(0)
+	}
+}
+
+// answer does what the resolver does for a miss that gives the addresses.
+func (b bed) answer(name string, addrs ...string) fetch {
+	terms := b.Track(name)
+	f := fetch{stamps: terms.Stamps}
+	if terms.Judge != nil {
+		answer := lease.Answer{Type: dns.TypeA, Denied: len(addrs) == 0}
+		for _, addr := range addrs {
+			answer.Endpoints = append(answer.Endpoints, lease.Endpoint{Addr: netip.MustParseAddr(addr)})
+		}
+		f.Verdict = terms.Judge.Judge(&answer)
+	}
+	f.hit()
+	return f
+}
+
+// ask is a miss for a service whose DNS shows the one instance.
+func (b bed) ask(service string) fetch { return b.answer(service+".service.consul.", "10.0.0.1") }
 
 // load asks for each service so many times a second.
 func (b bed) load(d time.Duration, rates map[string]int) {
@@ -146,11 +218,11 @@ func (b bed) load(d time.Duration, rates map[string]int) {
 }
 
 // leased returns the terms of a service once a watch covers it.
-func (b bed) leased(service string) lease.Terms {
+func (b bed) leased(service string) fetch {
 	b.t.Helper()
 	b.load(2*time.Second, map[string]int{service: 2})
 	terms := b.ask(service)
-	if !terms.Covered || terms.Settling {
+	if terms.Trust != lease.Confirmed {
 		b.t.Fatalf("%s has the terms %+v; the API is %+v", service, terms, b.Report())
 	}
 	return terms

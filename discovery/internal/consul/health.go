@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,12 +28,19 @@ const (
 // apiHealth decides whether watches can be trusted. They can while the API
 // shows a leader and our token can see services.
 type apiHealth struct {
-	client *client
-	log    *slog.Logger
+	client      *client
+	datacenters *datacenters
+	log         *slog.Logger
+	// catalogSeen belongs to followAccess.
+	catalogSeen time.Time
 
-	mu          sync.Mutex
-	datacenters []string             // replaced whole, never changed in place
-	leaderSeen  map[string]time.Time // by datacenter; "" is the API's own
+	mu         sync.Mutex
+	leaderSeen map[string]time.Time // by datacenter; "" is the API's own
+
+	// epoch counts the changes of the leader, and of which servers are healthy.
+	epoch   uint64
+	leader  string
+	servers []string
 
 	// Each of these is a problem in words, or empty.
 	leaderProblem  string // why the API showed no leader
@@ -45,6 +53,7 @@ func newAPIHealth(client *client, log *slog.Logger) *apiHealth {
 	return &apiHealth{
 		client:         client,
 		log:            log,
+		datacenters:    newDatacenters(client.control),
 		leaderSeen:     map[string]time.Time{},
 		leaderProblem:  notReachedYet,
 		accessProblem:  notReachedYet,
@@ -52,11 +61,11 @@ func newAPIHealth(client *client, log *slog.Logger) *apiHealth {
 	}
 }
 
-// knownDatacenters returns the API's list, or nil. The caller must not change it.
-func (h *apiHealth) knownDatacenters() []string {
+// serverEpoch changes whenever a query may have been left with a server that is gone.
+func (h *apiHealth) serverEpoch() uint64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.datacenters
+	return h.epoch
 }
 
 // followAccess repeats the check of the token until ctx ends.
@@ -83,39 +92,81 @@ func (h *apiHealth) checkAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var datacenters []string
 	if aclProblem == "" {
-		// Catalog().Datacenters takes no context, and so could hang.
-		err := getJSON(ctx, h.client.control, "/v1/catalog/datacenters", api.QueryOptions{}, &datacenters)
-		if err != nil {
+		if err := h.datacenters.refresh(ctx); err != nil {
 			return err
 		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.datacenters = datacenters
 	h.aclProblem = aclProblem
 	h.accessProblem = ""
 	return nil
 }
 
-// findACLProblem asks for Consul's own service, which always has an instance.
-// A token with too few rights gets an empty list and no error.
+// findACLProblem asks for Consul's own service. A token with too few rights gets
+// an empty list and no error.
 func (h *apiHealth) findACLProblem(ctx context.Context) (string, error) {
 	const remedy = `; it needs read on service_prefix "" and node_prefix ""`
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	const hidden = "ACLs hide services from the token" + remedy
+	brief, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	options := api.QueryOptions{AllowStale: true}
-	servers, meta, err := h.client.control.Health().Service("consul", "", false, options.WithContext(ctx))
+	servers, err := observe(brief, h.client.control, key{name: "consul"}, nil, true)
 	switch {
 	case statusOf(err) == http.StatusForbidden:
 		return "Consul does not accept the token" + remedy, nil
 	case err != nil:
 		return "", err
-	case len(servers) == 0 || meta.ResultsFilteredByACLs:
-		return "ACLs hide services from the token" + remedy, nil
+	case servers.filtered:
+		return hidden, nil
+	case len(servers.instances) > 0:
+		h.noteServers(servers.instances)
+		return "", nil
 	}
-	return "", nil
+	// That service exists only in the default partition and namespace.
+	if settings := h.client.settings; settings.Partition != "" || settings.Namespace != "" {
+		return "", nil
+	}
+	visible, err := h.seesCatalog(ctx)
+	if err != nil || visible {
+		return "", err
+	}
+	return hidden, nil
+}
+
+// seesCatalog reports whether the token can see any node and any service. Once
+// it has, the lists are not read again for a while, since they can be large.
+func (h *apiHealth) seesCatalog(ctx context.Context) (bool, error) {
+	if time.Since(h.catalogSeen) < time.Minute {
+		return true, nil
+	}
+	options := api.QueryOptions{AllowStale: true}
+	var nodes []node
+	if err := getJSON(ctx, h.client.control, "/v1/catalog/nodes", options, &nodes); err != nil || len(nodes) == 0 {
+		return false, err
+	}
+	var services map[string][]string
+	if err := getJSON(ctx, h.client.control, "/v1/catalog/services", options, &services); err != nil || len(services) == 0 {
+		return false, err
+	}
+	h.catalogSeen = time.Now()
+	return true, nil
+}
+
+// noteServers starts a new epoch if a server that was healthy no longer is.
+func (h *apiHealth) noteServers(instances []instance) {
+	var healthy []string
+	for _, in := range instances {
+		if !in.hasCheck(api.HealthCritical) {
+			healthy = append(healthy, in.Node.Node)
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if slices.ContainsFunc(h.servers, func(server string) bool { return !slices.Contains(healthy, server) }) {
+		h.epoch++
+	}
+	h.servers = healthy
 }
 
 // noteAccessFailure records err only if no check has succeeded yet. After one

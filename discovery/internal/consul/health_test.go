@@ -18,15 +18,15 @@ func TestSilentDatacentersDoNotEndTheLeasesOfAnother(t *testing.T) {
 		run := func(seconds int) {
 			for range seconds {
 				for _, dc := range []string{"dc2", "dc3", "dc4"} {
-					b.Track("web.service." + dc + ".consul.").Stamp.Topic.Asked(0)
+					b.answer("web.service." + dc + ".consul.")
 				}
 				time.Sleep(time.Second)
 			}
 		}
 		run(10)
-		terms := b.Track("web.service.dc2.consul.")
-		if run(120); !terms.Covered || !terms.Stamp.Current() {
-			t.Errorf("the lease began as %+v, and holds: %t", terms, terms.Stamp.Current())
+		terms := b.answer("web.service.dc2.consul.", "10.0.0.1")
+		if run(120); !terms.hasLease() || !terms.current() {
+			t.Errorf("the lease began as %+v, and holds: %t", terms, terms.current())
 		}
 	})
 }
@@ -34,7 +34,7 @@ func TestSilentDatacentersDoNotEndTheLeasesOfAnother(t *testing.T) {
 func TestEndLeasesEndsThoseOfEveryWatch(t *testing.T) {
 	virtually(t, 8, func(t *testing.T, b bed) {
 		web, db := b.leased("web"), b.leased("db")
-		if b.EndLeases(); web.Stamp.Current() || db.Stamp.Current() {
+		if b.EndLeases(); web.current() || db.current() {
 			t.Error("a lease holds")
 		}
 	})

@@ -42,6 +42,12 @@ func (h *apiHealth) checkLeader(ctx context.Context, datacenter string) error {
 		return errNoLeader
 	}
 	h.leaderSeen[datacenter] = asked
+	if datacenter == "" {
+		if h.leader != "" && h.leader != leader {
+			h.epoch++
+		}
+		h.leader = leader
+	}
 	return nil
 }
 

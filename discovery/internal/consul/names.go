@@ -25,25 +25,52 @@ func parseName(name, domain string, datacenters []string) dnsname.Form {
 	return dnsname.ParseForm(prefix)
 }
 
-// serviceKey returns the health query that covers a name. Nodes, prepared
+// serviceName is a DNS name for a service's instances.
+type serviceName struct {
+	key
+	tag string // empty for all instances
+	// onlySRV is true of _web._tcp with no "service" label, which has no other type.
+	onlySRV bool
+}
+
+// parseServiceName returns the health query that covers a name. Nodes, prepared
 // queries, virtual addresses, ingress gateways, peers and namespaces have none.
-func serviceKey(form dnsname.Form) (key, bool) {
-	var k key
-	place := form.Place
+func parseServiceName(form dnsname.Form) (n serviceName, ok bool) {
 	labels := len(form.Subject)
 	switch {
-	case form.Kind == "" && form.RFC2782():
-		k.name = form.Subject[0][1:]
-		place = form.Subject[2:]
-	case form.Kind == "service" && labels == 2 && form.RFC2782():
-		k.name = form.Subject[0][1:]
-	case (form.Kind == "service" || form.Kind == "connect") && labels > 0:
-		k.name = form.Subject[labels-1]
-		k.connect = form.Kind == "connect"
+	case form.RFC2782() && (form.Kind == "" || form.Kind == "service" && labels == 2):
+		n.name = form.Subject[0][1:]
+		n.onlySRV = form.Kind == ""
+		if form.Subject[1] != "_tcp" {
+			n.tag = form.Subject[1][1:]
+		}
+	case form.Kind == "service" && labels > 0:
+		n.name = form.Subject[labels-1]
+		n.tag = strings.Join(form.Subject[:labels-1], ".")
+	case form.Kind == "connect" && labels > 0:
+		n.name = form.Subject[labels-1]
+		n.connect = true
 	}
-	datacenter, ok := datacenterOf(withoutPort(place))
-	k.datacenter = datacenter
-	return k, ok && safeInURL(k.name)
+	n.datacenter, ok = datacenterOf(placeOf(form))
+	return n, ok && safeInURL(n.name)
+}
+
+// placeOf returns the labels that say where a name is.
+func placeOf(form dnsname.Form) []string {
+	if form.Kind == "" && form.RFC2782() {
+		return withoutPort(form.Subject[2:])
+	}
+	return withoutPort(form.Place)
+}
+
+// nodeOf returns the node that a target such as n1.node.dc1.consul names.
+func nodeOf(target string) (node string, ok bool) {
+	target = strings.ToLower(target)
+	at := strings.LastIndex(target, ".node.")
+	if at < 0 || strings.Contains(target[:at], `\`) {
+		return "", false
+	}
+	return target[:at], true
 }
 
 // preparedQueryKey returns the prepared query that a name runs. The query's

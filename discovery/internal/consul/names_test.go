@@ -28,7 +28,7 @@ func TestANameLeadsToTheQueryThatCoversIt(t *testing.T) {
 		{"_web._tcp.dc2.consul.", "consul.", inDC2},
 		{"web.service.dc2.consul.", "dc2.consul.", inDC2},
 	} {
-		if got, ok := serviceKey(parseName(c.name, c.domain, []string{"dc1", "dc2"})); !ok || got != c.want {
+		if got, ok := parseServiceName(parseName(c.name, c.domain, []string{"dc1", "dc2"})); !ok || got.key != c.want {
 			t.Errorf("%s in %s gives %+v, %t; want %+v", c.name, c.domain, got, ok, c.want)
 		}
 	}
@@ -41,7 +41,7 @@ func TestOtherNamesHaveNoQuery(t *testing.T) {
 		"web.service.east.peer.", "web.service.team.ns.", "web.service.team.ns.dc1.dc.", "web.service.team.dc1.",
 		"_._tcp.service.", "a/b.service.", `\.\..service.`, "web?dc=x.service.", "web.service.a&b.", "*.service.",
 	} {
-		if got, ok := serviceKey(parseName(prefix+"consul.", "consul.", []string{"dc1"})); ok {
+		if got, ok := parseServiceName(parseName(prefix+"consul.", "consul.", []string{"dc1"})); ok {
 			t.Errorf("%sconsul. gives %+v", prefix, got)
 		}
 	}

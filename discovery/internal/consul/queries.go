@@ -15,6 +15,8 @@ import (
 const (
 	// maxQueries bounds the names of prepared queries that are remembered.
 	maxQueries = 1024
+	// forgetAfter is how long a name is remembered after the last query for it.
+	forgetAfter = 10 * time.Minute
 	// explainGap limits the requests to 20 a second, whatever clients ask for.
 	explainGap = 50 * time.Millisecond
 	// explainEvery is how often a query that is in use is checked again.

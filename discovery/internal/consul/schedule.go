@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/zoneferry/zoneferry/internal/backoff"
 	"github.com/zoneferry/zoneferry/internal/lease"
@@ -20,8 +19,6 @@ import (
 
 const (
 	tick = 200 * time.Millisecond
-	// maxCandidates bounds the unwatched services whose demand is counted.
-	maxCandidates = 8192
 	// Watches start a few at a time, so that replicas that share Consul's limit
 	// on connections do not overshoot it by much.
 	startsPerTick = 16
@@ -34,54 +31,63 @@ const (
 )
 
 // scheduler keeps the watches on the services that are asked for most. It may
-// take apiHealth.mu while it holds its own lock, never the other way round.
+// take apiHealth.mu and catalog.mu while it holds its own lock, never the other way round.
 type scheduler struct {
 	maxWatches int
 	client     *api.Client
 	health     *apiHealth
+	topics     *topics
+	catalog    *catalog
+	failures   *watchFailures
 	log        *slog.Logger
 	watches    sync.WaitGroup
 
-	mu         sync.Mutex
-	watched    map[key]*service
-	candidates *simplelru.LRU[key, *service]
-	running    int // watch goroutines; one may still run after it has left watched
-	changes    uint64
+	mu      sync.Mutex
+	watched map[key]*service
+	running int // watch goroutines; one may still run after it has left watched
+	changes uint64
+	epoch   uint64 // of apiHealth, when the watches were last checked
 	// No watch starts for a while after Consul has turned one away.
 	pause       backoff.Backoff
 	pausedUntil time.Time
 }
 
-func newScheduler(maxWatches int, client *api.Client, health *apiHealth, log *slog.Logger) *scheduler {
-	candidates, _ := simplelru.NewLRU[key, *service](maxCandidates, nil) // fails only for a size below 1
-	return &scheduler{
-		maxWatches: maxWatches,
-		client:     client,
-		health:     health,
-		log:        log,
-		watched:    map[key]*service{},
-		candidates: candidates,
-	}
-}
-
-// track returns the terms for a service, and makes it a candidate for a watch.
-func (sc *scheduler) track(k key) lease.Terms {
+// track returns the terms for a service's name, and makes the service a
+// candidate for a watch.
+func (sc *scheduler) track(name serviceName) lease.Terms {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	s, known := sc.watched[k]
-	if !known {
-		s, known = sc.candidates.Get(k)
+	now := time.Now()
+	s := sc.watched[name.key]
+	if s == nil {
+		slot := sc.topics.slotOf(name.key)
+		if slot.candidate == nil || slot.candidate.key != name.key && slot.candidate.yieldsSlot(now) {
+			slot.topic.TakeAsks() // They were for another service.
+			slot.candidate = &service{key: name.key, slot: slot, budget: budget{share: watchShare, burst: watchBurst}}
+		}
+		if slot.candidate.key == name.key {
+			slot.candidate.trackedAt = now
+		} else {
+			slot.candidate.foreignFetches++
+		}
+		return sc.catalog.serviceTerms(name.key, slot)
 	}
-	if !known {
-		s = &service{key: k}
-		sc.candidates.Add(k, s)
+
+	s.trackedAt = now
+	w := s.watch
+	stamp := w.topic.Stamp()
+	switch {
+	case w.reason() == "":
+		return lease.Terms{Stamps: []lease.Stamp{stamp}, Judge: &watchJudge{
+			scheduler: sc, watch: w, name: name, instances: w.seen.instances,
+			mayHide: w.mayHide, seenSince: w.seenSince, changedAt: w.changedAt,
+		}}
+	case w.seen != nil && w.seen.untrusted() != "":
+		return lease.Terms{Stamps: []lease.Stamp{stamp}}
 	}
-	s.trackedAt = time.Now()
-	return lease.Terms{
-		Stamp:    s.topic.Stamp(),
-		Covered:  s.covered(),
-		Settling: time.Since(s.changedAt) < settle,
-	}
+	terms := sc.catalog.serviceTerms(name.key, s.slot)
+	terms.Stamps = append(terms.Stamps, stamp)
+	return terms
 }
 
 // run schedules watches until ctx ends. It then ends them, and their leases.
@@ -94,6 +100,7 @@ func (sc *scheduler) run(ctx context.Context) {
 			sc.rebalance(ctx, now)
 		case <-ctx.Done():
 			sc.unwatchAll()
+			sc.catalog.close()
 			sc.watches.Wait()
 			return
 		}
@@ -106,20 +113,27 @@ func (sc *scheduler) rebalance(ctx context.Context, now time.Time) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	healthy := sc.health.evaluate()
+	// A query that a frozen server holds looks like one with nothing to report.
+	// So when the servers change, every query starts again.
+	if epoch := sc.health.serverEpoch(); epoch != sc.epoch {
+		sc.epoch = epoch
+		healthy = false
+	}
+	sc.catalog.supervise(ctx, healthy)
 	watchable := func(s *service) bool {
 		return healthy && s.wanted && sc.health.hasLeader(s.key.datacenter)
 	}
 	for _, s := range sc.watched {
-		s.updateDemand(now)
+		s.updateDemand(s.watch.topic, now)
 		if !watchable(s) {
 			sc.unwatch(s)
 		}
 	}
 	var waiting []*service
-	for _, s := range sc.candidates.Values() {
-		s.updateDemand(now)
+	for s := range sc.candidates {
+		s.updateDemand(&s.slot.topic, now)
 		if s.abandoned(now) {
-			sc.candidates.Remove(s.key)
+			s.slot.candidate = nil
 		} else if watchable(s) && now.After(s.retryAt) {
 			waiting = append(waiting, s)
 		}
@@ -134,6 +148,15 @@ func (sc *scheduler) rebalance(ctx context.Context, now time.Time) {
 			return
 		}
 		sc.startWatch(ctx, s)
+	}
+}
+
+// candidates yields the services that may get a watch. The caller holds mu.
+func (sc *scheduler) candidates(yield func(*service) bool) {
+	for slot := range sc.topics.all {
+		if slot.candidate != nil && !yield(slot.candidate) {
+			return
+		}
 	}
 }
 
@@ -154,23 +177,26 @@ func (sc *scheduler) makeRoomFor(s *service) {
 
 // startWatch turns a candidate into a watched service. The caller holds mu.
 func (sc *scheduler) startWatch(ctx context.Context, s *service) {
-	sc.candidates.Remove(s.key)
+	s.slot.candidate = nil
+	s.foreignFetches = 0
 	sc.watched[s.key] = s
 	sc.running++
-	ctx, s.cancel = context.WithCancel(ctx)
-	sc.watches.Go(func() { sc.runWatch(ctx, s) })
+	ctx, cancel := context.WithCancel(ctx)
+	w := &watch{topic: new(lease.Topic), cancel: cancel}
+	s.watch = w
+	sc.watches.Go(func() { sc.runWatch(ctx, s, w) })
 }
 
 // unwatch ends a watch. It ends the leases too, because nobody would hear of
 // the next change. The caller holds mu.
 func (sc *scheduler) unwatch(s *service) {
-	s.cancel()
-	if !s.liveSince.IsZero() {
-		s.liveSince = time.Time{}
-		s.topic.Bump()
-	}
+	s.watch.cancel()
+	s.watch.topic.Bump()
+	s.watch = nil
 	delete(sc.watched, s.key)
-	sc.candidates.Add(s.key, s)
+	if rival := s.slot.candidate; rival == nil || rival.demand < s.demand {
+		s.slot.candidate = s
+	}
 }
 
 func (sc *scheduler) unwatchAll() {
@@ -185,17 +211,17 @@ func (sc *scheduler) endLeases() {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	for _, s := range sc.watched {
-		s.topic.Bump()
+		s.watch.topic.Bump()
 	}
 }
 
 // datacentersInDemand returns the real datacenters that wanted services name.
 func (sc *scheduler) datacentersInDemand() []string {
-	known := sc.health.knownDatacenters()
+	known := sc.health.datacenters.known()
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	var inDemand []string
-	for _, s := range slices.AppendSeq(sc.candidates.Values(), maps.Values(sc.watched)) {
+	for _, s := range slices.AppendSeq(slices.Collect(sc.candidates), maps.Values(sc.watched)) {
 		datacenter := s.key.datacenter
 		if s.wanted && slices.Contains(known, datacenter) && !slices.Contains(inDemand, datacenter) {
 			inDemand = append(inDemand, datacenter)
@@ -214,7 +240,8 @@ func (sc *scheduler) report() (watches []report.Watch, changes uint64) {
 			Service:    k.name,
 			Datacenter: k.datacenter,
 			Connect:    k.connect,
-			Leasing:    s.covered(),
+			Leasing:    s.watch.reason() == "",
+			Reason:     s.watch.reason(),
 		})
 	}
 	slices.SortFunc(watches, func(a, b report.Watch) int {

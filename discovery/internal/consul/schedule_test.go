@@ -22,7 +22,7 @@ func TestOnlyASecondAskWithinTenSecondsStartsAWatch(t *testing.T) {
 
 func TestASlowFetchStillCountsAsDemand(t *testing.T) {
 	virtually(t, 4, func(_ *testing.T, b bed) {
-		topic := b.Track("web.service.consul.").Stamp.Topic
+		topic := b.Track("web.service.consul.").Stamps[0].Topic
 		time.Sleep(time.Second)
 		topic.Asked(0)
 		topic.Asked(0)
@@ -38,7 +38,7 @@ func TestTheMostAskedKeepTheWatches(t *testing.T) {
 		displaced := b.ask("b")
 		b.load(30*time.Second, map[string]int{"a": 40, "b": 2, "c": 10, "d": 30})
 		b.wantWatches("a d")
-		if displaced.Stamp.Current() || b.ask("b").Covered {
+		if displaced.current() || b.ask("b").hasLease() {
 			t.Error("a lease outlived its watch")
 		}
 		b.api.edit(func() {
@@ -60,12 +60,12 @@ func TestSlightlyGreaterDemandSwapsNothing(t *testing.T) {
 func TestOneOffNamesPushNothingOut(t *testing.T) {
 	virtually(t, 1, func(t *testing.T, b bed) {
 		terms := b.leased("web")
-		for i := range 2 * maxCandidates {
+		for i := range 2 * topicSlots {
 			b.ask(fmt.Sprint("once", i)) // its A
 			b.ask(fmt.Sprint("once", i)) // and its AAAA
 			time.Sleep(3 * time.Millisecond)
 		}
-		if b.wantWatches("web"); !terms.Stamp.Current() {
+		if b.wantWatches("web"); !terms.current() {
 			t.Error("the lease ended")
 		}
 	})
@@ -75,13 +75,13 @@ func TestAnUnusedWatchEndsWithItsLeases(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		terms := b.leased("web")
 		time.Sleep(unusedFor - time.Second)
-		terms.Stamp.Topic.Asked(0) // a hit, which the watcher sees no other way
+		terms.hit() // a hit, which the watcher sees no other way
 		time.Sleep(unusedFor - time.Second)
-		if b.wantWatches("web"); !terms.Stamp.Current() {
+		if b.wantWatches("web"); !terms.current() {
 			t.Error("the lease ended with no change")
 		}
 		time.Sleep(2 * time.Second)
-		if b.wantWatches(""); terms.Stamp.Current() {
+		if b.wantWatches(""); terms.current() {
 			t.Error("the lease outlived its watch")
 		}
 	})
@@ -91,7 +91,7 @@ func TestWithNoWatchesAllowedTheAPIIsLeftAlone(t *testing.T) {
 	virtually(t, 0, func(t *testing.T, b bed) {
 		terms := b.Track("web.service.consul.")
 		time.Sleep(time.Minute)
-		if terms.Stamp.Topic != nil || len(b.api.requests) > 0 {
+		if terms.Stamps != nil || len(b.api.requests) > 0 {
 			t.Errorf("terms %+v, requests %v", terms, b.api.requests)
 		}
 	})

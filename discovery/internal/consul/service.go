@@ -1,7 +1,6 @@
 package consul
 
 import (
-	"context"
 	"math"
 	"time"
 
@@ -18,50 +17,43 @@ const (
 	secondAskWithin = 10 * time.Second
 	// unusedFor is how long a watch goes on after the last query for it.
 	unusedFor = time.Minute
-	// forgetAfter is how long a name is remembered after the last query for it.
-	forgetAfter = 10 * time.Minute
 )
 
-// service is a service that clients have asked for. Every field but topic is
-// guarded by scheduler.mu.
+// decay is what is left of a service's demand after one tick.
+var decay = math.Exp(-float64(tick) / float64(secondAskWithin))
+
+// service is a service that clients have asked for: either a candidate for a
+// watch, or watched. It is guarded by scheduler.mu.
 type service struct {
-	key   key
-	topic lease.Topic
+	key  key
+	slot *slot
 
 	demand    float64 // recent queries, decayed over time
 	lastAsk   time.Time
 	trackedAt time.Time // when the last fetch began; its reply may not be counted yet
 	wanted    bool      // it is asked for often enough to be watched
 
-	cancel    context.CancelFunc
-	liveSince time.Time // zero until the watch's first result
-	changedAt time.Time
-	filtered  bool // ACLs hide some of its instances
-	hasAlias  bool // the address of some instance is a host name
-	retry     backoff.Backoff
-	retryAt   time.Time
+	// foreignFetches were for other services in a candidate's slot. Their replies
+	// are not counted as demand, so that one-off names do not add up.
+	foreignFetches uint32
+
+	retry   backoff.Backoff
+	retryAt time.Time
+	budget  budget
+
+	watch *watch // nil for a candidate
 }
 
-// covered reports whether the watch would hear of any change to an answer.
-//
-// A new watch does not count for its first moments. It would not report a
-// change made just before it began, and DNS may not show that change yet. An
-// alias is never covered, as the watch does not see what the alias leads to.
-func (s *service) covered() bool {
-	if s.liveSince.IsZero() || s.filtered || s.hasAlias {
-		return false
-	}
-	return time.Since(s.liveSince) >= settle
-}
-
-// updateDemand counts the queries since the last tick.
-func (s *service) updateDemand(now time.Time) {
-	asks := s.topic.TakeAsks()
-	decay := math.Exp(-float64(tick) / float64(secondAskWithin))
+// updateDemand counts the uses of a topic since the last tick.
+func (s *service) updateDemand(topic *lease.Topic, now time.Time) {
+	asks := topic.TakeAsks()
+	foreign := min(asks, s.foreignFetches)
+	asks -= foreign
+	s.foreignFetches -= foreign
 	s.demand = s.demand*decay + float64(asks)
 	// We cannot see the hits in a peer's cache. A peer that holds a lease counts
 	// as one query a second, which is what it would send without the lease.
-	holders := s.topic.Holders(now)
+	holders := topic.Holders(now, time.Second)
 	s.demand += float64(holders) * tick.Seconds()
 
 	sinceLastAsk := now.Sub(s.lastAsk)
@@ -76,8 +68,13 @@ func (s *service) updateDemand(now time.Time) {
 	}
 }
 
-// abandoned reports whether the service has been unused for so long that its
+// yieldsSlot reports whether another service may take a candidate's place.
+func (s *service) yieldsSlot(now time.Time) bool {
+	return now.Sub(s.trackedAt) > secondAskWithin && s.demand < swapMargin
+}
+
+// abandoned reports whether a candidate has been unused for so long that its
 // demand need not be counted.
 func (s *service) abandoned(now time.Time) bool {
-	return now.Sub(s.lastAsk) > forgetAfter && now.Sub(s.trackedAt) > forgetAfter
+	return !s.wanted && now.Sub(s.lastAsk) > unusedFor && now.Sub(s.trackedAt) > unusedFor
 }

@@ -116,7 +116,7 @@ func (u *upstreamFinder) followDNSService(ctx context.Context) {
 			continue
 		}
 		retry.Reset()
-		found := u.dnsServers(last.entries)
+		found := u.dnsServers(last.instances)
 		u.updateProblem(found)
 		u.publish(found)
 		backoff.Sleep(ctx, tick)
@@ -144,29 +144,22 @@ func (u *upstreamFinder) currentProblem() string {
 	return u.problem
 }
 
-func (u *upstreamFinder) dnsServers(entries []*api.ServiceEntry) []string {
+func (u *upstreamFinder) dnsServers(instances []instance) []string {
 	var servers []string
-	for _, entry := range entries {
-		if entry == nil || entry.Node == nil || entry.Service == nil || slices.ContainsFunc(entry.Checks, isCritical) {
+	for _, in := range instances {
+		host := in.address()
+		// A host with a slash would be taken for the path of a resolv.conf.
+		if host == "" || strings.Contains(host, "/") || in.hasCheck(api.HealthCritical) {
 			continue
 		}
-		host := addressOf(entry)
-		if strings.Contains(host, "/") {
-			continue // It would be taken for the path of a resolv.conf.
-		}
-		// Consul's own service lists its RPC port, not its DNS port.
-		port := entry.Service.Port
-		if port == 0 || entry.Service.Service == "consul" {
+		port := in.Service.Port
+		if port == 0 || in.Service.Service == "consul" { // Consul's own service lists its RPC port.
 			port = u.cfg.DNSPort
 		}
 		servers = append(servers, hostPort(host, port))
 	}
 	slices.Sort(servers)
 	return slices.Compact(servers)
-}
-
-func isCritical(check *api.HealthCheck) bool {
-	return check != nil && check.Status == api.HealthCritical
 }
 
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

@@ -1,25 +1,26 @@
 package consul
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-func TestLeasesBeginASecondAfterTheWatch(t *testing.T) {
+func TestAnswersFromBeforeTheWatchEndWhenItBegins(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		b.ask("web")
 		before := b.ask("web")
-		time.Sleep(settle)
-		if b.wantWatches("web"); before.Stamp.Current() || b.ask("web").Covered {
-			t.Error("data that a change may have overtaken unheard is trusted")
-		}
-		if time.Sleep(tick); !b.ask("web").Covered {
-			t.Error("no lease")
+		time.Sleep(tick)
+		b.wantWatches("web")
+		if before.hasLease() || before.current() || !b.ask("web").hasLease() {
+			t.Errorf("before the watch %+v, and after it %+v", before, b.ask("web"))
 		}
 	})
 }
@@ -30,20 +31,21 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		status, output string
 		want           bool
 	}{
-		"a new status":                   {101, api.HealthCritical, "", true},
-		"a new output":                   {101, api.HealthPassing, "3 ms", false},
-		"a lower index":                  {7, api.HealthPassing, "3 ms", true},
-		"a status that changed and back": {102, api.HealthPassing, "", true},
+		"a new status":  {101, api.HealthCritical, "", true},
+		"a new output":  {101, api.HealthPassing, "3 ms", false},
+		"a lower index": {7, api.HealthPassing, "3 ms", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, 4, func(t *testing.T, b bed) {
 				terms := b.leased("web")
 				b.api.write(c.index, c.status, c.output)
-				if ended, settling := !terms.Stamp.Current(), b.ask("web").Settling; ended != c.want || settling != c.want {
-					t.Errorf("lease ended: %t, settling: %t; want %t", ended, settling, c.want)
+				if ended := !terms.current(); ended != c.want {
+					t.Errorf("lease ended: %t, want %t", ended, c.want)
 				}
-				terms = b.leased("web")
-				if b.api.write(c.index+1, api.HealthWarning, ""); terms.Stamp.Current() {
+				time.Sleep(time.Second)
+				terms = b.ask("web")
+				b.api.write(c.index+1, api.HealthWarning, "")
+				if terms.current() {
 					t.Error("the next change was not heard")
 				}
 			})
@@ -51,20 +53,91 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	}
 }
 
-func TestNoLongLeaseIsGivenWhileAWatchRests(t *testing.T) {
+func TestAfterAHiddenChangeAnswersMustEarnTheirLease(t *testing.T) {
+	virtually(t, 4, func(t *testing.T, b bed) {
+		terms := b.leased("web")
+		b.api.edit(func() {
+			b.api.index++
+			b.api.wake()
+		})
+		if after := b.ask("web"); terms.current() || after.Trust != lease.Growing || !after.MayLag {
+			t.Errorf("the old lease holds: %t; then %+v", terms.current(), after)
+		}
+	})
+}
+
+func TestAnAnswerThatTheWatchContradictsIsKeptLongerEachTime(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		b.leased("web")
-		for i := range uint64(100) {
-			b.api.write(101+i, []string{api.HealthCritical, api.HealthPassing}[i%2], "")
-			if time.Sleep(70 * time.Millisecond); !b.ask("web").Settling {
-				t.Fatalf("not settling after change %d", i)
+		for range 2 {
+			began := time.Now()
+			for range 7 {
+				f := b.answer("web.service.consul.")
+				if f.Trust != lease.Contradicted || !f.MayLag || f.Lag != time.Since(began) {
+					t.Fatalf("after %v: %+v", time.Since(began), f)
+				}
+				time.Sleep(max(f.Lag, 25*time.Millisecond))
 			}
+			b.load(5*time.Second, map[string]int{"web": 1})
+		}
+	})
+}
+
+func TestALargeBusyServiceIsReadRarelyAndGetsNoLeaseMeanwhile(t *testing.T) {
+	virtually(t, 4, func(t *testing.T, b bed) {
+		b.api.edit(func() { b.api.instances = 2000 })
+		terms := b.leased("web")
+		for i := range uint64(140) {
+			b.api.write(101+i, api.HealthPassing, fmt.Sprint(i))
+			time.Sleep(time.Second / 7)
+		}
+		if watch := b.Report().Watches[0]; terms.current() || b.ask("web").hasLease() || watch.Leasing || watch.Reason == "" {
+			t.Errorf("a lease remains; the watch is %+v", watch)
 		}
 		b.api.edit(func() {
-			if n := len(b.api.requests["web"]); n > 20 {
-				t.Errorf("a flapping service cost %d queries in 7 s", n)
+			if n := len(b.api.requests["web"]); n > 6 {
+				t.Errorf("it cost %d queries in 20 s", n)
 			}
 		})
+		time.Sleep(30 * time.Second)
+		b.leased("web")
+	})
+}
+
+func TestAStreamedReplyGivesNoLease(t *testing.T) {
+	virtually(t, 4, func(t *testing.T, b bed) {
+		b.api.edit(func() { b.api.header.Set("X-Consul-Query-Backend", "streaming") })
+		b.load(2*time.Second, map[string]int{"web": 2})
+		if watch := b.Report().Watches[0]; b.ask("web").hasLease() || !strings.Contains(watch.Reason, "streaming") {
+			t.Errorf("the watch is %+v", watch)
+		}
+	})
+}
+
+func TestEveryWatchStartsAgainWhenAServerFails(t *testing.T) {
+	virtually(t, 4, func(t *testing.T, b bed) {
+		terms := b.leased("web")
+		b.api.edit(func() { b.api.server = "another" })
+		time.Sleep(accessEvery + tick)
+		if terms.current() {
+			t.Error("the lease holds")
+		}
+		b.leased("web")
+	})
+}
+
+func TestFailedWatchesAreCountedAndShownUntilTheyWork(t *testing.T) {
+	virtually(t, 4, func(t *testing.T, b bed) {
+		b.failing(http.StatusInternalServerError, "web")
+		b.load(10*time.Second, map[string]int{"web": 2})
+		if got := b.Report(); got.WatchFailures < 2 || !strings.Contains(got.WatchProblem, "web failed: HTTP 500") {
+			t.Errorf("the API is %+v", got)
+		}
+		b.failing(0)
+		b.load(time.Minute, map[string]int{"web": 2})
+		if got := b.Report(); got.WatchProblem != "" {
+			t.Errorf("the API is %+v", got)
+		}
 	})
 }
 
@@ -74,7 +147,7 @@ func TestSilenceEndsLeasesWithinTwoSeconds(t *testing.T) {
 			terms := b.leased("web")
 			time.Sleep(offset)
 			b.api.edit(func() { b.api.fail = func(string) int { return silence } })
-			if time.Sleep(2 * time.Second); terms.Stamp.Current() || b.ask("web").Covered {
+			if time.Sleep(2 * time.Second); terms.current() || b.ask("web").hasLease() {
 				t.Errorf("a lease remains; the API is %+v", b.Report())
 			}
 		})
@@ -85,7 +158,7 @@ func TestOneSilentWatchEndsItsLeasesWithin25Seconds(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		terms := b.leased("web")
 		b.failing(silence, "web")
-		if time.Sleep(25 * time.Second); terms.Stamp.Current() {
+		if time.Sleep(25 * time.Second); terms.current() {
 			t.Error("the lease remains")
 		}
 	})
@@ -147,7 +220,7 @@ func TestAFailingCheckOfAccessIsReported(t *testing.T) {
 func TestCloseEndsEveryLease(t *testing.T) {
 	virtually(t, 4, func(t *testing.T, b bed) {
 		terms := b.leased("web")
-		if b.Close(); terms.Stamp.Current() || b.ask("web").Covered {
+		if b.Close(); terms.current() || b.ask("web").hasLease() {
 			t.Error("a lease outlived the watcher")
 		}
 	})
@@ -160,7 +233,7 @@ func TestAServiceWithAHostNameIsNotCovered(t *testing.T) {
 	}{
 		{"10.0.0.1", "n5.node.consul", false},
 		{"host.example", "", false},
-		{"host.example", "2001:db8::1", true},
+		{"host.example", "10.0.0.1", true},
 		{"10.0.0.1", "", true},
 	} {
 		virtually(t, 4, func(t *testing.T, b bed) {
@@ -169,10 +242,10 @@ func TestAServiceWithAHostNameIsNotCovered(t *testing.T) {
 				b.api.node.Address = c.node
 				b.api.service.Address = c.service
 			})
-			b.api.write(101, api.HealthPassing, "")
+			b.api.write(101, api.HealthWarning, "")
 			time.Sleep(2 * settle)
-			if got := b.ask("web").Covered; got != c.covered || before.Stamp.Current() {
-				t.Errorf("%+v: covered is %t, and the old lease holds: %t", c, got, before.Stamp.Current())
+			if got := b.ask("web").hasLease(); got != c.covered || before.current() {
+				t.Errorf("%+v: covered is %t, and the old lease holds: %t", c, got, before.current())
 			}
 		})
 	}

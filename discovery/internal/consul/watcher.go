@@ -6,10 +6,13 @@ package consul
 
 import (
 	"context"
+	"hash/maphash"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
@@ -44,6 +47,8 @@ type Watcher struct {
 	client    *client
 	health    *apiHealth
 	scheduler *scheduler
+	catalog   *catalog
+	failures  *watchFailures
 	queries   *preparedQueries
 	upstreams *upstreamFinder
 
@@ -59,11 +64,22 @@ func Start(cfg Config, log *slog.Logger) *Watcher {
 func start(cfg Config, log *slog.Logger, client *client) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	health := newAPIHealth(client, log)
+	shared := &topics{seed: maphash.MakeSeed()}
+	failures := &watchFailures{log: log}
+	catalog := &catalog{
+		enabled: cfg.WatchCatalog && cfg.MaxWatches > 0, client: client.catalog, topics: shared, failures: failures,
+		checksBudget: budget{share: checksShare, burst: checksBurst},
+	}
 	w := &Watcher{
-		cfg:       cfg,
-		client:    client,
-		health:    health,
-		scheduler: newScheduler(cfg.MaxWatches, client.watches, health, log),
+		cfg:    cfg,
+		client: client,
+		health: health,
+		scheduler: &scheduler{
+			maxWatches: cfg.MaxWatches, client: client.watches, health: health, log: log,
+			topics: shared, catalog: catalog, failures: failures, watched: map[key]*service{},
+		},
+		catalog:   catalog,
+		failures:  failures,
 		queries:   newPreparedQueries(client.control),
 		upstreams: newUpstreamFinder(cfg, client, log),
 		stop:      stop,
@@ -96,24 +112,35 @@ func (w *Watcher) Track(name string) lease.Terms {
 	if w.cfg.MaxWatches == 0 {
 		return lease.Terms{}
 	}
-	datacenters := w.health.knownDatacenters()
+	if dnsname.IsReverse(name) {
+		return w.catalog.reverseTerms()
+	}
+	datacenters := w.health.datacenters.known()
 	form := parseName(name, w.cfg.Domain, datacenters)
+	datacenter, inDatacenter := datacenterOf(placeOf(form))
 
 	var terms lease.Terms
-	if service, ok := serviceKey(form); ok {
+	if service, ok := parseServiceName(form); ok {
 		terms = w.scheduler.track(service)
-	}
-	if query, ok := preparedQueryKey(form); ok {
+	} else if form.Kind == "node" && inDatacenter {
+		terms = w.catalog.nodeTerms(strings.Join(form.Subject, "."), datacenter)
+	} else if query, ok := preparedQueryKey(form); ok {
 		if query.datacenter == "" || slices.Contains(datacenters, query.datacenter) {
 			terms.Unordered = w.queries.unordered(query)
 		}
 	}
 	terms.Datacenters = datacenters
+	if inDatacenter && datacenter != "" {
+		terms.Departure = w.health.datacenters.departure(datacenter)
+	}
 	return terms
 }
 
-// EndLeases ends the stamps of every watched service.
-func (w *Watcher) EndLeases() { w.scheduler.endLeases() }
+// EndLeases ends the stamps of every name that a watch covers.
+func (w *Watcher) EndLeases() {
+	w.scheduler.endLeases()
+	w.catalog.endLeases()
+}
 
 // Report describes the API and the watches.
 func (w *Watcher) Report() *report.API {
@@ -127,5 +154,9 @@ func (w *Watcher) Report() *report.API {
 		status.State, status.Problem = w.health.state()
 	}
 	status.Watches, status.Changes = w.scheduler.report()
+	catalog, catalogChanges := w.catalog.report()
+	status.Catalog = catalog
+	status.Changes += catalogChanges
+	status.WatchFailures, status.WatchProblem = w.failures.report()
 	return status
 }

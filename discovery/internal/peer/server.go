@@ -19,6 +19,7 @@ import (
 	grpcpeer "google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
@@ -125,14 +126,14 @@ func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.Q
 		KeepMillis: uint32(min(answer.Keep.Milliseconds(), math.MaxUint32)),
 		Unordered:  answer.Unordered,
 	}
-	if answer.Lease.Topic == nil {
+	if len(answer.Lease) == 0 {
 		return reply, nil
 	}
 	s.mu.Lock()
 	sub := s.streams[req.GetStreamId()]
 	s.mu.Unlock()
 	if sub != nil && sub.introduces.by == caller(ctx).name() {
-		topic, ok := answer.Lease.Hold(&sub.holder, time.Now().Add(answer.Keep))
+		topic, ok := lease.Hold(answer.Lease, &sub.holder, time.Now().Add(answer.Keep))
 		if ok {
 			reply.Lease = &peerv1.Lease{StreamId: req.GetStreamId(), Topic: topic}
 		} else {

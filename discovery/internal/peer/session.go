@@ -19,7 +19,7 @@ import (
 
 // buckets bounds what a peer can make us remember. Topics that share one only
 // cost each other a needless fetch.
-const buckets = 256
+const buckets = lease.WireTopics
 
 // session is one Watch stream, and the leases granted on it.
 type session struct {
@@ -113,7 +113,7 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 		if s.ended || b.invalidatedAt > before {
 			answer.Keep = 0 // The lease ended while the reply was on its way.
 		} else {
-			answer.Lease = b.topic.Stamp()
+			answer.Lease = []lease.Stamp{b.topic.Stamp()}
 		}
 	}
 	return answer, nil

@@ -29,9 +29,9 @@ func (c scripted) Query(context.Context, *peerv1.QueryRequest, ...grpc.CallOptio
 
 func terms(answer remote.Answer) string {
 	switch {
-	case answer.Lease.Topic == nil:
+	case len(answer.Lease) == 0:
 		return "no lease, " + answer.Keep.String()
-	case answer.Lease.Current():
+	case answer.Lease[0].Current():
 		return "leased, " + answer.Keep.String()
 	}
 	return "ended"
@@ -89,10 +89,10 @@ func TestInvalidationCrossesALinkThatStaysUp(t *testing.T) {
 		answer, err := s.query(t.Context(), nil)
 		rig.Must(t, err)
 		wantText(t, "terms", terms(answer), "leased, 1h0m0s")
-		wantText(t, "holders", source.topic.Holders(time.Now()), "1")
+		wantText(t, "holders", source.topic.Holders(time.Now(), 0), "1")
 		source.topic.Bump()
 		rig.Eventually(t, func() error {
-			if answer.Lease.Current() {
+			if answer.Lease[0].Current() {
 				return errors.New("the lease has not ended")
 			}
 			return nil

@@ -33,12 +33,12 @@ type Entry struct {
 	wire.Answer
 	Stamps           []lease.Stamp
 	Fetched, Expires time.Duration // on the owner's clock
+	Since            time.Duration // when a fetch first gave this same answer
 	Route            uint32
 	View, Type       uint16
 	Captured         bool // as in source.Result
 	Unfinished       bool // it names a host that is still to be looked up
 	Stale            bool // built from data that was itself stale
-	Leased           bool // its stamps will end if its source changes
 
 	used atomic.Bool
 }
@@ -64,7 +64,7 @@ func (e *Entry) matches(key *Key) bool {
 }
 
 // entryBytes is the allocator's size class for an Entry.
-const entryBytes = 112
+const entryBytes = 128
 
 // cost is the heap that the entry keeps alive.
 func (e *Entry) cost() int64 {

@@ -54,6 +54,8 @@ type Request struct {
 	Trace    *report.Trace
 	// Asked is when the query arrived. The deadline runs from then.
 	Asked time.Duration
+	// Old is the entry that the cache holds, if any. It is no longer fresh.
+	Old *cache.Entry
 }
 
 // Engine owns the caches and the fetches in flight.

@@ -42,6 +42,7 @@ func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (en
 	}
 	res, err := req.Fetcher.Fetch(source.Question{
 		Name: dnsname.FromWire(key.Name), Type: key.Type, Deadline: e.born.Add(deadline), Trace: req.Trace,
+		HasRecords: req.Old != nil && req.Old.Rcode == dns.RcodeSuccess,
 	})
 	if err != nil {
 		return Failure(err).Entry
@@ -63,11 +64,14 @@ func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 		return Failure(source.DataError(err.Error())).Entry
 	}
 	entry := &cache.Entry{Answer: answer}
+	entry.Since = req.Asked
+	if res.OnProbation && req.Old != nil && req.Old.SameRecords(&answer) {
+		entry.Since = min(req.Old.Since, req.Asked)
+	}
 	// The time runs from the start of the fetch, since the data may be that old.
-	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, settings.Lease)
+	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, res.EarnedLease(settings.Lease, req.Asked-entry.Since))
 	entry.Stamps = res.Stamps
 	entry.Stale = res.Stale
-	entry.Leased = res.Leased
 	return entry
 }
 

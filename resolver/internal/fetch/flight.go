@@ -29,13 +29,13 @@ type flight struct {
 }
 
 // Miss gets the answer to a question for which [Engine.Cached] gave nothing
-// fresh. Old is what it did give, if anything.
+// fresh.
 //
 // If there is something to serve at once, Miss returns it. Otherwise it returns
 // an answer with no entry, after calling wait. The function that wait returns
 // is given the answer later, on another goroutine. Neither may block.
-func (e *Engine) Miss(key *cache.Key, old *cache.Entry, req *Request, wait func() func(Answer)) (answer Answer, hit bool) {
-	staleIfFailed, staleIfShed := req.staleFallbacks(old)
+func (e *Engine) Miss(key *cache.Key, req *Request, wait func() func(Answer)) (answer Answer, hit bool) {
+	staleIfFailed, staleIfShed := req.staleFallbacks()
 	failure := e.failures.Get(key)
 	if failure != nil && failure.Fresh(req.Asked) {
 		req.Trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
@@ -52,7 +52,7 @@ func (e *Engine) Miss(key *cache.Key, old *cache.Entry, req *Request, wait func(
 		// A flight stores its answer before it leaves the map. So if one has
 		// ended since the caller looked, its answer is in the cache now.
 		latest := e.answers.Get(key)
-		if latest != old && latest != nil && latest.Fresh(req.Asked) {
+		if latest != req.Old && latest != nil && latest.Fresh(req.Asked) {
 			return Answer{Entry: latest}, true
 		}
 		if req.Queue.workers >= maxFetchesWhileDown && req.Fetcher.Down() {

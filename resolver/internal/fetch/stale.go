@@ -16,7 +16,8 @@ const StaleAfter = 500 * time.Millisecond
 
 // staleFallbacks returns the expired entry to serve if the fetch fails, and the
 // one to serve if the fetch is shed. Either may be nil.
-func (r *Request) staleFallbacks(old *cache.Entry) (ifFailed, ifShed *cache.Entry) {
+func (r *Request) staleFallbacks() (ifFailed, ifShed *cache.Entry) {
+	old := r.Old
 	// NXDOMAIN is never served stale. For a client it is as bad as the failure,
 	// and harder to tell from the truth.
 	if old == nil || old.Rcode != dns.RcodeSuccess {

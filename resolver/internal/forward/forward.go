@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
@@ -107,10 +109,17 @@ func (s *Source) Fetch(q source.Question) (source.Result, error) {
 		qtype = consuldns.TypeToAsk(qtype)
 	}
 	// The stamp comes before the exchange, so that a change during it ends the answer.
-	terms := s.track(&q, names.inner)
+	terms := s.track(names.inner)
+	began := time.Now()
 	reply, err := s.exchange(names.inner, qtype, &q)
 	if err != nil {
 		return source.Result{}, err
+	}
+	took := time.Since(began)
+	if reply.Msg.Rcode == dns.RcodeNameError {
+		if err := s.checkDatacenter(terms, &q); err != nil {
+			return source.Result{}, err
+		}
 	}
 	var res source.Result
 	res.Records, err = source.ReadReply(reply.Msg, names.inner, q.Type)
@@ -120,7 +129,7 @@ func (s *Source) Fetch(q source.Question) (source.Result, error) {
 	if s.cfg.Consul && consuldns.IsPreparedQuery(q.Prefix()) && !terms.Unordered {
 		res.KeepOrder()
 	}
-	applyTerms(&res, terms, reply, names.domain)
+	applyTerms(&res, terms, fetched{Reply: reply, took: took, domain: names.domain}, &q)
 	if err := names.result(&res, q.Type); err != nil {
 		return source.Result{}, err
 	}

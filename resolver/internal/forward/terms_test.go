@@ -11,33 +11,48 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/upstream"
 )
 
+// verdict is a judge that always says the same.
+type verdict lease.Verdict
+
+func (v verdict) Judge(*lease.Answer) lease.Verdict { return lease.Verdict(v) }
+
 func TestTermsDecideHowLongAnAnswerIsKept(t *testing.T) {
 	const hold, leaseTime, longTTL = time.Second, 30 * time.Second, 90 * time.Second
-	covered := lease.Terms{Covered: true}
-	nxdomain := &dns.Msg{MsgHdr: dns.MsgHdr{Rcode: dns.RcodeNameError}}
+	const ms = time.Millisecond
+	confirmed := verdict{Trust: lease.Confirmed}
+	growing := verdict{Trust: lease.Growing, Quiet: 10 * time.Second}
+	lagging := func(lag time.Duration) verdict { return verdict{Trust: lease.Contradicted, MayLag: true, Lag: lag} }
 	for name, c := range map[string]struct {
-		terms             lease.Terms
-		reply             upstream.Reply
-		additional, chain string
-		ttl, want         time.Duration
+		verdict                    verdict
+		rcode                      uint8
+		reply                      upstream.Reply
+		additional, chain          string
+		ttl, took, unchanged, want time.Duration
 	}{
 		"not watched":         {want: hold},
-		"watched":             {terms: covered, want: leaseTime},
-		"a longer TTL":        {terms: covered, ttl: longTTL, want: longTTL},
-		"just changed":        {terms: lease.Terms{Covered: true, Settling: true}, ttl: longTTL, want: 25 * time.Millisecond},
-		"NXDOMAIN":            {terms: covered, reply: upstream.Reply{Msg: nxdomain}, want: leaseTime},
-		"NXDOMAIN by ACLs":    {terms: covered, reply: upstream.Reply{Msg: nxdomain, Denied: true}, ttl: longTTL, want: hold},
-		"perhaps partial":     {terms: covered, reply: upstream.Reply{Partial: true}, want: hold},
-		"a node's address":    {terms: covered, additional: "n1.node.dc1.consul. 0 A 10.0.0.2", want: leaseTime},
-		"a node by host name": {terms: covered, additional: "n5.node.consul. 0 A 10.0.0.2", want: hold},
-		"a chased address":    {terms: covered, additional: "db.example. 0 A 10.0.0.2", want: hold},
-		"a chased host name":  {terms: covered, chain: "web.service.consul. 0 CNAME db.example.", want: hold},
+		"watched":             {verdict: confirmed, want: leaseTime},
+		"a longer TTL":        {verdict: confirmed, ttl: longTTL, want: longTTL},
+		"contradicted":        {verdict: lagging(0), ttl: longTTL, want: 25 * ms},
+		"for a while":         {verdict: lagging(400 * ms), want: 400 * ms},
+		"for long":            {verdict: lagging(time.Minute), ttl: longTTL, want: hold},
+		"and costly":          {verdict: lagging(0), took: 10 * ms, want: 250 * ms},
+		"new, unproven":       {verdict: growing, want: hold},
+		"seen before":         {verdict: growing, unchanged: 4 * time.Second, want: 4 * time.Second},
+		"an event since":      {verdict: growing, unchanged: time.Hour, want: 10 * time.Second},
+		"NXDOMAIN":            {verdict: confirmed, rcode: dns.RcodeNameError, want: leaseTime},
+		"NXDOMAIN by ACLs":    {verdict: confirmed, rcode: dns.RcodeNameError, reply: upstream.Reply{Denied: true}, ttl: longTTL, want: hold},
+		"perhaps partial":     {verdict: confirmed, reply: upstream.Reply{Partial: true}, want: hold},
+		"a node's address":    {verdict: confirmed, additional: "n1.node.dc1.consul. 0 A 10.0.0.2", want: leaseTime},
+		"a node by host name": {verdict: confirmed, additional: "n5.node.consul. 0 A 10.0.0.2", want: hold},
+		"a chased address":    {verdict: confirmed, additional: "db.example. 0 A 10.0.0.2", want: hold},
+		"a chased host name":  {verdict: confirmed, chain: "web.service.consul. 0 CNAME db.example.", want: hold},
 	} {
 		var res source.Result
+		res.Rcode = c.rcode
 		res.Additional = records(t, c.additional)
 		res.Chain = records(t, c.chain)
-		applyTerms(&res, c.terms, c.reply, "consul.")
-		if got := res.Expiry(0, c.ttl, hold, leaseTime); got != c.want {
+		applyTerms(&res, lease.Terms{Judge: c.verdict}, fetched{Reply: c.reply, took: c.took, domain: "consul."}, new(source.Question))
+		if got := res.Expiry(0, c.ttl, hold, res.EarnedLease(leaseTime, c.unchanged)); got != c.want {
 			t.Errorf("%s: kept for %s, want %s", name, got, c.want)
 		}
 	}

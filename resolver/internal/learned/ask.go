@@ -46,10 +46,8 @@ func (s *Source) ask(ctx context.Context, p remote.Peer, q *source.Question) (re
 		return source.Result{}, err
 	}
 	res.KeepAtMost(answer.Keep)
-	if answer.Lease.Topic != nil {
-		res.Leased = true
-		res.Stamps = append(res.Stamps, answer.Lease)
-	}
+	res.Stamps = answer.Lease
+	res.Leased = len(answer.Lease) > 0
 	q.Trace.Add(report.StepAttempt, "peer %s answered %s; records: %d, kept for up to %s, leased: %t",
 		p.Address(), dns.RcodeToString[int(res.Rcode)], len(res.Chain)+len(res.Set), answer.Keep, res.Leased)
 	return res, nil

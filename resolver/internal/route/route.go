@@ -72,6 +72,7 @@ func (r *Route) Scope(q source.Question) source.Question {
 	q.Zone = r.Zone
 	q.Reverse = r.Reverse
 	q.Zones = r.Table
+	q.StaleFor = r.Table.Settings.Stale
 	return q
 }
 

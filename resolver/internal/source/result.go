@@ -36,6 +36,10 @@ type Lifetime struct {
 	// Leased means that any change will end a stamp, so the result may be kept
 	// for cache.lease.
 	Leased bool
+	// OnProbation means that a leased result has to earn its lease. The lease
+	// is no longer than the result has been seen unchanged, nor than Quiet.
+	OnProbation bool
+	Quiet       time.Duration
 	// Brief limits the result to cache.hold, whatever its TTL.
 	Brief bool
 	// Stale means that the result was made from expired data.
@@ -61,6 +65,16 @@ func (l *Lifetime) EndBy(t time.Duration) {
 		l.ends = true
 		l.end = t
 	}
+}
+
+// EarnedLease returns the part of cache.lease that the result gets, given how
+// long it has been seen unchanged. A server that is wrong for t seconds can then
+// mislead clients for about 2t at most.
+func (l *Lifetime) EarnedLease(lease, unchanged time.Duration) time.Duration {
+	if l.OnProbation {
+		return min(lease, unchanged, l.Quiet)
+	}
+	return lease
 }
 
 // Expiry returns when a result expires that was fetched at the given time. Its

@@ -50,6 +50,11 @@ type Question struct {
 	// Zones says which zone holds any other name in the reply.
 	Zones Zones
 
+	// HasRecords means that the last answer to this question was not NXDOMAIN.
+	HasRecords bool
+	// StaleFor is cache.stale.
+	StaleFor time.Duration
+
 	Deadline time.Time
 	Trace    *report.Trace // nil unless the query is being explained
 }

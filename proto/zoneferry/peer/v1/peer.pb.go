@@ -499,7 +499,8 @@ type QueryResponse struct {
 	// The longest that the reply may be kept, from when the query was sent, so
 	// that the two caches add no staleness to each other's.
 	KeepMillis uint32 `protobuf:"varint,2,opt,name=keep_millis,json=keepMillis,proto3" json:"keep_millis,omitempty"`
-	// Present if a change within keep_millis will be reported.
+	// Present if the sender will report a change that it hears of within
+	// keep_millis.
 	Lease *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The name is a prepared query that has no Near, so the receiver may rotate
 	// the records.
