@@ -91,21 +91,29 @@ func describeClusters(t *table, clusters []report.Cluster) {
 			t.row(c.Name, u.Address, u.Transport, u.State, display.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
 		}
 		if api := c.API; api != nil {
-			t.row(c.Name, api.Address, "API", api.State, "-", cmp.Or(api.Problem, api.UpstreamsProblem, fmt.Sprintf("%d of %d watches", len(api.Watches), api.MaxWatches)))
-			for _, w := range api.Watches {
-				if w.Connect {
-					w.Service += " (connect)"
-				}
-				watches = append(watches, []string{c.Name, w.Service, cmp.Or(w.Datacenter, "-"), fmt.Sprint(w.Leasing)})
-			}
+			t.row(c.Name, api.Address, "API", api.State, "-", api.Notes())
+			watches = append(watches, watchRows(c.Name, api)...)
 		}
 	}
 	if len(watches) > 0 {
-		t.section("CLUSTER", "WATCHED SERVICE", "DATACENTER", "LEASING")
+		t.section("CLUSTER", "WATCHED SERVICE", "DATACENTER", "LEASING", "NOTES")
 	}
 	for _, watch := range watches {
 		t.row(watch...)
 	}
+}
+
+func watchRows(cluster string, api *report.API) (rows [][]string) {
+	if catalog := api.Catalog; catalog != nil {
+		rows = append(rows, []string{cluster, "(catalog)", "-", fmt.Sprint(catalog.Leasing), catalog.Reason})
+	}
+	for _, w := range api.Watches {
+		if w.Connect {
+			w.Service += " (connect)"
+		}
+		rows = append(rows, []string{cluster, w.Service, cmp.Or(w.Datacenter, "-"), fmt.Sprint(w.Leasing), w.Reason})
+	}
+	return rows
 }
 
 func describeFederation(t *table, f *report.Federation) {

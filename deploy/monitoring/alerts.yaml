@@ -60,6 +60,14 @@ groups:
         annotations:
           summary: "The API of cluster {{ $labels.upstream_cluster }} cannot be followed"
           description: "Answers are kept for cache.hold only. zoneferry status gives the reason."
+      - alert: ZoneferryConsulWatchesFailing
+        # An API that is down fails its watches too, and has its own alert.
+        expr: rate(zoneferry_consul_watch_failures_total[5m]) > 0 and zoneferry_consul_api_up == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Watches of cluster {{ $labels.upstream_cluster }} keep failing"
+          description: "The names that they cover are kept for cache.hold only. zoneferry status gives the reason."
       - alert: ZoneferryPeerDown
         expr: zoneferry_peer_up == 0
         for: 5m

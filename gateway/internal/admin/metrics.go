@@ -99,6 +99,9 @@ func (m metrics) cluster(c report.Cluster) {
 		m.gauge("consul_watches", "Services being watched.", float64(len(api.Watches)), name...)
 		m.gauge("consul_max_watches", "The bound on watches.", float64(api.MaxWatches), name...)
 		m.counter("consul_watch_changes_total", "Changes that watches reported.", api.Changes, name...)
+		m.counter("consul_watch_failures_total", "Blocking queries that failed.", api.WatchFailures, name...)
+		m.gauge("consul_catalog_leasing", "Whether the catalog watch gives leases.",
+			gaugeValue(api.Catalog != nil && api.Catalog.Leasing), name...)
 	}
 }
 

@@ -54,6 +54,7 @@ const (
 	searchPath           = "search-path"
 	statusUnavailable    = "status-unavailable"
 	virtualAddress       = "virtual-address"
+	watchFailing         = "watch-failing"
 )
 
 // Finding is one thing that was seen. Its text is printable ASCII.

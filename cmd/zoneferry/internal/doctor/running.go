@@ -72,6 +72,19 @@ func (e *exam) checkRunning(cfg gateway.Config, status *report.Status) {
 		e.add(warned(reloadPending, "The gateway still runs with its old %s, which a reload cannot change. It is to listen on %s.", list(keys), list(cfg.Listen)).
 			fix("Restart it."))
 	}
+	for _, c := range status.Clusters {
+		e.checkWatches(c)
+	}
+}
+
+// checkWatches says nothing of an API that is down, which checkAPI reports.
+func (e *exam) checkWatches(c report.Cluster) {
+	if c.API == nil || c.API.State != report.Up || c.API.WatchProblem == "" {
+		return
+	}
+	e.add(warned(watchFailing, "A watch of cluster %s is failing: %s. The gateway keeps the answers that it covers for cache.hold only.",
+		display.Text(c.Name), display.Text(c.API.WatchProblem)).
+		fix("Look in Consul's log. Check its limits.http_max_conns_per_client, and that any proxy before it lets a request wait for minutes."))
 }
 
 func fetchStatus(ctx context.Context, admin string) (*report.Status, error) {
