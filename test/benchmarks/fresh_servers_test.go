@@ -31,17 +31,25 @@ type runningCache struct {
 	counts func() (hits, queries int)
 }
 
-var cachers = []cacher{
-	{"zoneferry", true, startWatching},
-	cachingCoreDNS("CoreDNS, 5 s", 5), // its default
-	cachingCoreDNS("CoreDNS, 1 s", 1),
-}
+var (
+	watching            = cachingGateway("zoneferry", "{address: %q}")
+	withoutCatalogWatch = cachingGateway("no catalog watch", "{address: %q, watch_catalog: false}")
+	withoutAPI          = cachingGateway("no API", "")
+	cachingCoreDNS      = cacher{"CoreDNS", false, startCachingCoreDNS}
+)
 
-func startWatching(b *testing.B, api, upstream string) runningCache {
-	g := rig.Serve(b, fmt.Sprintf("clusters: [{name: east, zones: [%s], upstreams: [%s], consul: {address: %s}}]", zone, upstream, api))
-	return runningCache{server{g.Process, g.Addr}, func() (hits, queries int) {
-		status := g.Status()
-		return int(status.Queries.Hits), int(status.Queries.Hits + status.Queries.Misses)
+// cachingGateway takes the cluster's consul section, as a format for the API's address.
+func cachingGateway(name, consul string) cacher {
+	return cacher{name, consul != "", func(b *testing.B, api, upstream string) runningCache {
+		cluster := fmt.Sprintf("name: east, zones: [%s], upstreams: [%q]", zone, upstream)
+		if consul != "" {
+			cluster += ", consul: " + fmt.Sprintf(consul, api)
+		}
+		g := rig.Serve(b, "clusters: [{"+cluster+"}]")
+		return runningCache{server{g.Process, g.Addr}, func() (hits, queries int) {
+			status := g.Status()
+			return int(status.Queries.Hits), int(status.Queries.Hits + status.Queries.Misses)
+		}}
 	}}
 }
 
@@ -52,26 +60,24 @@ const cachingCorefile = `%[1]s:%[2]s {
 	prometheus %[3]s
 	rewrite stop name suffix .%[1]s. .consul. answer auto
 	cache 300 . {
-		success 100000 300 %[4]d
+		success 100000 300 1
 	}
-	forward . %[5]s {
+	forward . %[4]s {
 		force_tcp
 	}
 }
 `
 
-// cachingCoreDNS keeps an answer with a TTL of 0 for so many seconds.
-func cachingCoreDNS(name string, seconds int) cacher {
-	return cacher{name, false, func(b *testing.B, _, upstream string) runningCache {
-		addr, metrics := rig.Addr(b), rig.Addr(b)
-		_, port, _ := net.SplitHostPort(addr)
-		b.Setenv("GOGC", "400")
-		p := rig.StartCoreDNS(b, fmt.Sprintf(cachingCorefile, zone, port, metrics, seconds, upstream))
-		return runningCache{server{p, addr}, func() (hits, queries int) {
-			sums := sumMetrics(b, metrics)
-			hits = int(sums["coredns_cache_hits_total"])
-			return hits, hits + int(sums["coredns_cache_misses_total"])
-		}}
+// startCachingCoreDNS keeps an answer with a TTL of 0 for 1 s.
+func startCachingCoreDNS(b *testing.B, _, upstream string) runningCache {
+	addr, metrics := rig.Addr(b), rig.Addr(b)
+	_, port, _ := net.SplitHostPort(addr)
+	b.Setenv("GOGC", "400")
+	p := rig.StartCoreDNS(b, fmt.Sprintf(cachingCorefile, zone, port, metrics, upstream))
+	return runningCache{server{p, addr}, func() (hits, queries int) {
+		sums := sumMetrics(b, metrics)
+		hits = int(sums["coredns_cache_hits_total"])
+		return hits, hits + int(sums["coredns_cache_misses_total"])
 	}}
 }
 

@@ -1,10 +1,12 @@
 package benchmarks
 
 import (
+	"flag"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"slices"
+	"os"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,139 +14,148 @@ import (
 	"github.com/zoneferry/zoneferry/test/internal/measure"
 )
 
-const defaultMaxWatches = 64
+// maxConnections is the default max_watches, and 8 for all else.
+const maxConnections = 64 + 8
 
-// churn is a catalog that changes while it is asked about.
-type churn struct {
-	name                      string
-	servers, services         int
-	zipf                      bool // or else the services are asked for in turn
-	rate, changeRate          int  // a second
-	warmUp, changeFor         time.Duration
-	hitsTarget                int           // percent
-	visibleTarget, agedTarget time.Duration // zero for none
+var timeScale = flag.Float64("freshness.scale", 1, "multiplies the times of BenchmarkFreshness; 0.1 only shows that it runs")
+
+// timeScaleVariable carries the flag into the benchmark's namespace.
+const timeScaleVariable = "BENCHMARK_FRESHNESS_SCALE"
+
+// scenario is a catalog, and the cases that share it.
+type scenario struct {
+	name                              string
+	services, instancesEach, critical int
+	// cachers begins with the gateway, and then the baseline for its CPU.
+	cachers []cacher
+	cases   []freshCase
 }
 
-var churns = []churn{
-	{name: "one server", servers: 1, services: 32, rate: 10000, changeRate: 2,
-		warmUp: 3 * time.Second, changeFor: 50 * time.Second, hitsTarget: 99, visibleTarget: 100 * time.Millisecond},
-	{name: "a follower", servers: 3, services: 32, rate: 10000, changeRate: 2,
-		warmUp: 3 * time.Second, changeFor: 50 * time.Second, hitsTarget: 99, visibleTarget: 200 * time.Millisecond},
-	{name: "Zipf", servers: 1, services: 2000, zipf: true, rate: 5000, changeRate: 20,
-		warmUp: 10 * time.Second, changeFor: 30 * time.Second, hitsTarget: 80, agedTarget: 1200 * time.Millisecond},
+type freshCase struct {
+	name string
+	workload
+	targets []target
 }
 
-// BenchmarkFreshness moves instances under load, and sees what share of queries
-// the cache answers and for how long it gives an old address.
+var scenarios = []scenario{
+	// With 60 instances down, 3% of services lack one, and each is back after 6 s.
+	{name: "2000-services", services: 2000, instancesEach: 3, critical: 60, cachers: []cacher{watching, cachingCoreDNS}, cases: []freshCase{
+		{"flips", workload{rate: 5000, zipf: true, change: (*catalog).flip, changeEvery: time.Second / 20,
+			warmUp: time.Minute, countFor: 10 * time.Second, pollFor: 15 * time.Second},
+			[]target{hitsAtLeast(95), visibleWithin(150 * time.Millisecond), halfTheCPU}},
+		{"registrations", workload{rate: 5000, zipf: true, change: (*catalog).move, changeEvery: time.Second / 20,
+			warmUp: 10 * time.Second, countFor: 8 * time.Second, pollFor: 10 * time.Second},
+			[]target{hitsAtLeast(80), agedAtMost(1200 * time.Millisecond)}},
+		// Every name is asked for each 0.5 s, so that a change always finds it cached.
+		{"quiet", workload{rate: 4000, change: (*catalog).move, changeEvery: 3 * time.Second,
+			warmUp: 3 * time.Second, countFor: 3 * time.Second, pollFor: 21 * time.Second},
+			[]target{visibleWithin(200 * time.Millisecond)}},
+	}},
+	{name: "2000-instances", services: 1, instancesEach: 2000, cachers: []cacher{watching, withoutAPI, cachingCoreDNS}, cases: []freshCase{
+		largeService("flips", (*catalog).flip, time.Second),
+		largeService("output", (*catalog).changeOutput, time.Second/7),
+	}},
+	{name: "30000-instances", services: 3000, instancesEach: 10, critical: 300, cachers: []cacher{watching, withoutCatalogWatch}, cases: []freshCase{
+		largeCatalog("idle", nil, 0),
+		largeCatalog("flips", (*catalog).flip, time.Second/20),
+		largeCatalog("registrations", (*catalog).move, time.Second/20),
+		largeCatalog("output", (*catalog).changeOutput, time.Second/7),
+	}},
+}
+
+func largeService(name string, kind func(*catalog) change, every time.Duration) freshCase {
+	w := workload{rate: 100, change: kind, changeEvery: every, warmUp: 4 * time.Second, countFor: 8 * time.Second}
+	return freshCase{name, w, []target{thriceConsulsCPU}}
+}
+
+// largeCatalog asks for no name twice. The catalog watch then saves Consul no
+// lookups, which would hide its cost.
+func largeCatalog(name string, kind func(*catalog) change, every time.Duration) freshCase {
+	w := workload{rate: 10, change: kind, changeEvery: every, warmUp: 2 * time.Second, countFor: 8 * time.Second}
+	return freshCase{name, w, []target{tenthOfACore}}
+}
+
+// BenchmarkFreshness changes Consul's catalog under load. It measures what share
+// of queries a cache answers, for how long it gives an old answer, and what it
+// costs Consul. A pattern such as Freshness/2000-services/flips runs one case.
 func BenchmarkFreshness(b *testing.B) {
+	if os.Getenv(timeScaleVariable) == "" {
+		b.Setenv(timeScaleVariable, fmt.Sprint(*timeScale))
+	}
+	scale, err := strconv.ParseFloat(os.Getenv(timeScaleVariable), 64)
+	if err != nil || scale <= 0 {
+		b.Fatalf("-freshness.scale is %s; give a number above 0", os.Getenv(timeScaleVariable))
+	}
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
 		describeRun(b, w)
-		measure.Header(w, "Case", "Server", "Hits", "Changes", "Visible: median", "p99", "Most out of date", "Unanswered", "API connections", "Targets")
-		var lag time.Duration
-		for _, c := range churns {
-			for _, server := range cachers {
-				var f freshness
-				if !trial(b, c.name+"/"+server.name, func(b *testing.B) { f = c.measure(b, server) }) {
-					continue
-				}
-				var median, p99, connections, verdict any = "", "", "", ""
-				if !c.zipf { // a rare name's change shows only when it is next asked for
-					median, p99 = f.visibleAt(50), f.visibleAt(99)
-				}
-				if server.watches {
-					lag, connections, verdict = max(lag, f.lag), f.connections, measure.Verdict(c.met(f))
-				}
-				measure.Row(w, c.name, server.name, measure.Percent(f.hits, f.queries), len(f.visible), median, p99, f.aged, f.unanswered, connections, verdict)
-			}
+		if scale != 1 {
+			fmt.Fprintf(w, "Every phase took %g times its usual time.\n\n", scale)
 		}
-		describeLag(w, lag)
+		measure.Header(w, "Case", "Server", "Hits", "Changes", "Visible: median", "p99", "Most out of date",
+			"Cores: server", "Consul", "CPU a lookup", "Unanswered or wrong", "API connections")
+		r := freshReport{table: w, scale: scale}
+		for _, s := range scenarios {
+			trial(b, s.name, func(b *testing.B) {
+				c := startCatalog(b, s.services, s.instancesEach, s.critical)
+				for _, fc := range s.cases {
+					trial(b, fc.name, func(b *testing.B) { r.run(b, s, fc, c) })
+				}
+			})
+		}
+		fmt.Fprintln(w)
+		measure.Header(w, "Case", "Target", "Measured", "Verdict")
+		fmt.Fprint(w, r.verdicts.String())
+		describeLag(w, r.lag)
 	})
 }
 
-func (c churn) met(f freshness) bool {
-	return 100*f.hits >= c.hitsTarget*f.queries && f.unanswered == 0 && f.connections <= defaultMaxWatches+4 &&
-		(c.visibleTarget == 0 || f.visibleAt(99) <= c.visibleTarget) && (c.agedTarget == 0 || f.aged <= c.agedTarget)
+// freshReport collects the results of all cases.
+type freshReport struct {
+	scale    float64
+	table    io.Writer
+	verdicts strings.Builder
+	lag      time.Duration
 }
 
-// picks returns the service for each query. Zipf's law with s = 1 is beyond
-// rand.Zipf, which needs s > 1.
-func (c churn) picks(random *rand.Rand, count int) []int {
-	cumulative, sum := make([]float64, c.services), 0.0
-	for i := range cumulative {
-		sum += 1 / float64(i+1)
-		cumulative[i] = sum
-	}
-	picks := make([]int, count)
-	for i := range picks {
-		if picks[i] = i % c.services; c.zipf {
-			picks[i], _ = slices.BinarySearch(cumulative, sum*random.Float64())
+func (r *freshReport) run(b *testing.B, s scenario, fc freshCase, c *catalog) {
+	name := s.name + "/" + fc.name
+	outcomes := make([]*outcome, len(s.cachers))
+	for i, server := range s.cachers {
+		w := fc.workload
+		if !server.watches {
+			w.warmUp = 2 * time.Second // it keeps nothing for longer than 1 s
 		}
+		for _, phase := range []*time.Duration{&w.warmUp, &w.countFor, &w.pollFor} {
+			*phase = time.Duration(float64(*phase) * r.scale)
+		}
+		trial(b, server.name, func(b *testing.B) {
+			outcomes[i] = new(w.measure(b, c, server))
+			r.row(name, server, w, outcomes[i])
+		})
 	}
-	return picks
+	ours, baseline := outcomes[0], outcomes[1]
+	if ours == nil {
+		return
+	}
+	r.lag = max(r.lag, ours.lag)
+	for _, t := range append([]target{fewConnections, allAnswered}, fc.targets...) {
+		if baseline == nil && t.needsBaseline {
+			continue
+		}
+		measured, met := t.judge(ours, baseline)
+		measure.Row(&r.verdicts, name, t.text, measured, measure.Verdict(met))
+	}
 }
 
-// startCatalog returns the agents for the API and for DNS.
-func (c churn) startCatalog(b *testing.B) (api, dns *rig.Consul) {
-	if c.servers == 1 {
-		api = rig.StartConsul(b)
-		dns = api
-	} else {
-		servers := rig.StartServers(b, c.servers)
-		api, dns = servers[0], servers[1]
+func (r *freshReport) row(name string, server cacher, w workload, o *outcome) {
+	var changes, median, p99, aged, connections any = "", "", "", "", ""
+	if w.pollFor > 0 {
+		changes, median, p99, aged = len(o.visible), o.visibleAt(50), o.visibleAt(99), o.aged
 	}
-	api.Register(firstVersions(c.services)...)
-	dns.Await(rig.Resolves(dns.DNS, versioned(c.services-1, 0).Service+".service.consul"))
-	return api, dns
-}
-
-func (c churn) measure(b *testing.B, server cacher) freshness {
-	// coolDown lets the last change show through the slowest cache.
-	const coolDown = 6 * time.Second
-	if !server.watches {
-		c.changeFor = 15 * time.Second // a cache that goes by time shows its pattern sooner
+	if server.watches {
+		connections = o.connections
 	}
-	api, dns := c.startCatalog(b)
-	running := server.start(b, api.HTTP, dns.DNS)
-	random := rand.New(rand.NewPCG(1, 2))
-	load := measure.Load{Addr: running.addr, Rate: c.rate, Duration: c.warmUp + c.changeFor + coolDown, Patience: clientTimeout}
-	picks := c.picks(random, c.rate*int(load.Duration/time.Second))
-	names := make([]string, c.services)
-	for i := range names {
-		names[i] = fmt.Sprintf("%s.service.%s", versioned(i, 0).Service, zone)
-	}
-	h := newHistory(c.services, len(picks))
-	load.Name = func(i int) string { return names[picks[i]] }
-	load.OnResult = func(r measure.Result) { h.saw(picks[r.Index], r) }
-
-	var lag time.Duration
-	done := make(chan error, 1)
-	mostConnections := countConnections(b, running.PID(), api.HTTP)
-	go func() {
-		var err error
-		lag, err = load.Run()
-		done <- err
-	}()
-	time.Sleep(c.warmUp)
-	hitsBefore, queriesBefore := running.counts()
-	c.change(random, api, h)
-	hits, queries := running.counts()
-	if err := <-done; err != nil {
-		b.Fatal(err)
-	}
-	f := h.judge()
-	f.hits, f.queries, f.lag, f.connections = hits-hitsBefore, queries-queriesBefore, lag, mostConnections()
-	return f
-}
-
-// change moves instances, each at a random point of its interval so that it
-// cannot fall in step with a cache's expiry.
-func (c churn) change(random *rand.Rand, api *rig.Consul, h *history) {
-	start, every := time.Now(), time.Second/time.Duration(c.changeRate)
-	order := random.Perm(c.services)
-	for i := range c.changeFor / every {
-		time.Sleep(i*every + time.Duration(random.Int64N(int64(every))) - time.Since(start))
-		service := order[int(i)%c.services]
-		api.Register(versioned(service, h.changing(service)))
-	}
-	time.Sleep(c.changeFor - time.Since(start))
+	perLookup := fmt.Sprintf("%.0f µs", 1e6*(o.cacheCores+o.consulCores)/float64(w.rate))
+	measure.Row(r.table, name, server.name, measure.Percent(o.hits, o.queries), changes, median, p99, aged,
+		fmt.Sprintf("%.3f", o.cacheCores), fmt.Sprintf("%.3f", o.consulCores), perLookup, o.unanswered+o.wrong, connections)
 }
