@@ -19,6 +19,8 @@ type Consul struct {
 	*Process
 	// DNS, HTTP, SerfLAN and SerfWAN are host:port addresses.
 	DNS, HTTP, SerfLAN, SerfWAN string
+	// RPC is the address of Raft and RPC, for a server from [StartServers].
+	RPC string
 	// Token is sent with every write, for agents that have ACLs on.
 	Token string
 }

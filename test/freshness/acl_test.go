@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
@@ -124,14 +125,47 @@ func TestNoLineOfTheDocumentedPolicyCanBeSpared(t *testing.T) {
 	}
 }
 
-// Consul 1.7.3 gives such a token an empty list, and no sign of filtering.
+// shortenWait spares a test the 20 s until a blocking query returns with no news.
+func shortenWait(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	if query := r.URL.Query(); query.Has("wait") {
+		query.Set("wait", "1s")
+		r.URL.RawQuery = query.Encode()
+	}
+	next.ServeHTTP(w, r)
+}
+
+// Such a token gets an empty list. Consul 1.7.3 gives no sign of filtering, and
+// 1.14 gives none when it streams.
 func TestAServiceHiddenFromTheTokenStaysFresh(t *testing.T) {
 	t.Parallel()
-	consul, _ := startGuardedWith(t, rig.LaunchOldConsul)
-	token, _ := newToken(consul, documentedPolicy(t)+`service "web" { policy = "deny" }`)
-	g := serve(t, forever, consul.DNS, consul.HTTP, tokenFile(t, token))
-	g.wantFollowing(consul, web)
-	g.wantHeard(web, both, func() { consul.SetCheck(instance("web", 2), "critical") }, "10.1.0.1")
+	for version, launch := range map[string]func(testing.TB, ...string) *rig.Consul{
+		"1.14": rig.LaunchConsul, "1.7.3": rig.LaunchOldConsul,
+	} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			consul, _ := startGuardedWith(t, launch)
+			token, _ := newToken(consul, documentedPolicy(t)+`service "web" { policy = "deny" }`)
+			api := startRelay(t, consul.HTTP)
+			api.play(shortenWait)
+			g := serve(t, leaseOnly, consul.DNS, api.addr, tokenFile(t, token))
+			g.awaitAPI(report.Up, "")
+			for _, step := range []struct {
+				change        func()
+				before, after string
+			}{
+				{func() { consul.Put("/v1/catalog/register", object{"Node": "web1", "Address": "10.2.0.1"}) }, "10.1.0.1", "10.2.0.1"},
+				{func() { consul.SetCheck(instance("web", 1), "critical") }, "10.2.0.1", nxdomain},
+			} {
+				// This is long enough for either kind of watch to give a lease.
+				g.keepAsking(3*time.Second, web)
+				if g.kept(web, step.before) {
+					t.Errorf("the answer outlasted hold; the API is %+v", g.api())
+				}
+				step.change()
+				g.wantSoonAfter(consul, "web.service", step.after, 500*time.Millisecond)
+			}
+		})
+	}
 }
 
 func TestANewTokenInTheFileEndsADenial(t *testing.T) {

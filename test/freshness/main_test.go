@@ -32,6 +32,8 @@ const (
 
 	zone     = "consul.local"
 	nxdomain = "NXDOMAIN"
+	servfail = "SERVFAIL"
+	noReply  = "no reply"
 	web      = "web.service." + zone
 )
 
@@ -74,14 +76,43 @@ func (g gateway) api() *report.API { return g.Status().Clusters[g.cluster].API }
 
 // ask returns the sorted addresses for a name, or else the response code. It
 // asks for SRV records, and returns their ports, if the name is an RFC 2782 one.
+// It asks for PTR records, and returns their first labels, for a reverse name.
 func (g gateway) ask(name string) string {
 	g.t.Helper()
-	qtype := dns.TypeA
-	if strings.HasPrefix(name, "_") {
-		qtype = dns.TypeSRV
-	}
-	return summary(rig.Ask(g.t, rig.TCP, g.Addr, name, qtype).Msg)
+	return summary(rig.Ask(g.t, rig.TCP, g.Addr, name, typeFor(name)).Msg)
 }
+
+func typeFor(name string) uint16 {
+	switch {
+	case strings.HasPrefix(name, "_"):
+		return dns.TypeSRV
+	case strings.HasSuffix(name, ".in-addr.arpa"):
+		return dns.TypePTR
+	}
+	return dns.TypeA
+}
+
+// answer is the [summary] of a reply, and whether it is marked as stale.
+type answer struct {
+	summary string
+	stale   bool
+}
+
+// fetch asks any DNS server, even one that may be down.
+func fetch(addr, name string) answer {
+	reply, err := rig.Exchange(rig.EDNS, addr, rig.EDNS.Query(name, typeFor(name)))
+	if err != nil {
+		return answer{summary: noReply}
+	}
+	opt := reply.IsEdns0()
+	stale := opt != nil && slices.ContainsFunc(opt.Option, func(option dns.EDNS0) bool {
+		ede, ok := option.(*dns.EDNS0_EDE)
+		return ok && ede.InfoCode == dns.ExtendedErrorCodeStaleAnswer
+	})
+	return answer{summary(reply.Msg), stale}
+}
+
+func lookUp(addr, name string) string { return fetch(addr, name).summary }
 
 func summary(m *dns.Msg) string {
 	var found []string
@@ -91,6 +122,8 @@ func summary(m *dns.Msg) string {
 			found = append(found, rr.A.String())
 		case *dns.SRV:
 			found = append(found, fmt.Sprint(rr.Port))
+		case *dns.PTR:
+			found = append(found, dns.SplitDomainName(rr.Ptr)[0])
 		}
 	}
 	if slices.Sort(found); len(found) == 0 {
@@ -122,6 +155,16 @@ func (g gateway) awaitWatches(n int, names ...string) {
 		}
 		return nil
 	})
+}
+
+// keepAsking asks for names for a while, as a busy client would.
+func (g gateway) keepAsking(period time.Duration, names ...string) {
+	g.t.Helper()
+	for began := time.Now(); time.Since(began) < period; time.Sleep(20 * time.Millisecond) {
+		for _, name := range names {
+			g.ask(name)
+		}
+	}
 }
 
 // kept reports whether an answer outlasts the 25 ms for which it is kept just
