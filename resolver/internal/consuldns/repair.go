@@ -38,6 +38,9 @@ func LeadsToHostName(records *wire.Records, domain string) bool {
 	}
 	for _, rr := range records.Additional {
 		h := rr.Header()
+		if h.Rrtype == dns.TypeTXT {
+			continue // This is a node's metadata, under whichever name was asked.
+		}
 		if h.Rrtype == dns.TypeCNAME || !IsMadeTarget(h.Name, domain) {
 			return true
 		}
