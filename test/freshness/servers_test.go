@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -103,7 +104,7 @@ func TestADenialFromAServerThatReplaysItsLogGetsNoLease(t *testing.T) {
 		leader.Register(rig.Instances(fmt.Sprint("filler", i), 100)...)
 	}
 	// Each try has a tag of its own, for which nothing is cached yet.
-	tags := []string{"a", "b", "c", "d", "e"}
+	tags := strings.Split("abcdefghijklmnop", "")
 	leader.Register(instance("web", 1, tags...))
 	g := serve(t, "", restarted.DNS, leader.HTTP)
 	for _, tag := range tags {
@@ -118,7 +119,9 @@ func TestADenialFromAServerThatReplaysItsLogGetsNoLease(t *testing.T) {
 			return nil
 		})
 		name := tag + ".web.service"
-		if g.ask(name+"."+zone) != "10.1.0.1" {
+		got := g.ask(name + "." + zone)
+		t.Logf("after the restart, %s is %s", name, got)
+		if got == nxdomain {
 			g.wantSoonAfter(restarted, name, "10.1.0.1", 1500*time.Millisecond)
 			return
 		}
