@@ -19,10 +19,22 @@ type Federation struct {
 	Subscribers int       `json:"subscribers"`
 	Refused     uint64    `json:"refused"`
 	Refusals    []Refusal `json:"refusals"` // the latest of those that differ
+	// NotDialable lists the peers that say that they cannot dial Advertise.
+	NotDialable []DialFailure `json:"not_dialable,omitempty"`
+}
+
+// DialFailure is a peer's report that it cannot dial our advertised address.
+type DialFailure struct {
+	Name    string `json:"name"`    // the peer's, as in [Peer]
+	Address string `json:"address"` // where we dial that peer
+	Reason  string `json:"reason"`
 }
 
 // Peer is one address that the gateway dials.
 type Peer struct {
+	// Name is the first name in the peer's certificate, without a final dot. It
+	// is empty until a certificate has been seen for the address.
+	Name        string    `json:"name"`
 	Address     string    `json:"address"`
 	State       string    `json:"state"`
 	Problem     string    `json:"problem,omitempty"`
