@@ -25,6 +25,8 @@ type (
 	WatchStatus = report.Watch
 	// CatalogWatchStatus is the watch that covers names with no watch of their own.
 	CatalogWatchStatus = report.CatalogWatch
+	// UnreachableZoneStatus is a zone that is expected, but cannot be reached.
+	UnreachableZoneStatus = report.UnreachableZone
 	// CacheStatus says how full the cache is.
 	CacheStatus = report.Cache
 	// QueryStatus counts what became of queries since the start.

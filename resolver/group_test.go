@@ -43,6 +43,7 @@ func (p *fakePeer) set(change func()) {
 }
 
 func (p *fakePeer) has(records ...string) { p.set(func() { p.records = records }) }
+func (p *fakePeer) Name() string          { return p.zone }
 func (p *fakePeer) Address() string       { return p.zone + ":8054" }
 
 func (p *fakePeer) Down() bool {

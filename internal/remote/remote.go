@@ -23,6 +23,8 @@ type Zone struct {
 // Routes is everything that has been learned from peers.
 type Routes struct {
 	Learned []Route
+	// Expected is the zones that are known of, but that no peer offers us.
+	Expected []Expected
 	// Unheard means that there may be more, under the Accept suffixes: a peer
 	// is known of that has not said yet what it serves.
 	Unheard bool
@@ -36,9 +38,21 @@ type Route struct {
 	Distance int    // a coarse band of the round trip to the nearest
 }
 
+// Expected is a zone that is known of, but cannot be reached.
+type Expected struct {
+	Zone
+	// Lost means that a linked peer had the zone, and has lost it. Otherwise it
+	// is named by the certificate of a subscriber that has not been heard yet.
+	Lost   bool
+	Reason string // why it cannot be reached, as a clause
+}
+
 // Peer is another cluster's gateway.
 type Peer interface {
 	Address() string
+	// Name is the first name in its certificate, or its address until that is
+	// known. It does not block.
+	Name() string
 	// Down reports whether a query is expected to fail. It does not block.
 	Down() bool
 	Query(ctx context.Context, message []byte) (Answer, error)

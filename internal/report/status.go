@@ -29,12 +29,13 @@ type Status struct {
 
 // Resolver is the part of [Status] that concerns answering.
 type Resolver struct {
-	Zones          []Zone     `json:"zones"`
-	Clusters       []Cluster  `json:"clusters"`
-	AliasResolvers []Upstream `json:"alias_resolvers,omitempty"`
-	Cache          Cache      `json:"cache"`
-	Queries        Queries    `json:"queries"`
-	Marks          []string   `json:"marks"` // the last even values of MarkOption, as 16 hex digits
+	Zones          []Zone            `json:"zones"`
+	Clusters       []Cluster         `json:"clusters"`
+	Unreachable    []UnreachableZone `json:"unreachable"`
+	AliasResolvers []Upstream        `json:"alias_resolvers,omitempty"`
+	Cache          Cache             `json:"cache"`
+	Queries        Queries           `json:"queries"`
+	Marks          []string          `json:"marks"` // the last even values of MarkOption, as 16 hex digits
 }
 
 // Zone is one suffix that the gateway answers for.
@@ -42,6 +43,20 @@ type Zone struct {
 	Name   string `json:"name"`
 	Kind   string `json:"kind"`
 	Source string `json:"source"`
+}
+
+// The causes of an [UnreachableZone].
+const (
+	ZoneLost    = "lost"    // its peer is down, or a linked peer has lost it
+	ZoneUnheard = "unheard" // a peer that may have it has not been heard yet
+	ZoneUnknown = "unknown" // a group lists it, and nobody is known to have it
+)
+
+// UnreachableZone is a zone that is expected, but cannot be reached.
+type UnreachableZone struct {
+	Name   string `json:"name"`
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"`
 }
 
 // Cluster is one configured cluster.
@@ -69,6 +84,8 @@ type API struct {
 	WatchProblem  string `json:"watch_problem,omitempty"`
 	// Catalog is nil when the catalog watch is off.
 	Catalog *CatalogWatch `json:"catalog,omitempty"`
+	// Discovered is the DNS servers that were last found through the API.
+	Discovered []string `json:"discovered,omitempty"`
 	// UpstreamsProblem says why dns_service gives no upstream at present.
 	UpstreamsProblem string `json:"upstreams_problem,omitempty"`
 }

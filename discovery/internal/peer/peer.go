@@ -82,6 +82,9 @@ func (p *peer) heard() bool {
 // Address returns where the peer is dialled.
 func (p *peer) Address() string { return p.addr }
 
+// Name returns what the peer goes by.
+func (p *peer) Name() string { return p.addr }
+
 // Down reports whether there is no link, and none is expected at once.
 func (p *peer) Down() bool { return p.state() != linkUp }
 
