@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/zoneferry/zoneferry/discovery"
 )
@@ -9,45 +11,66 @@ import (
 // watcher follows the API of a cluster with exactly these settings.
 type watcher struct {
 	*discovery.Consul
-	settings Cluster
+	settings discovery.ConsulConfig
 }
 
 // updateWatchers gives each cluster that has an API a watcher, and returns the
-// ones that are no longer needed. A changed cluster gets a new one, as it gets
-// a new cache.
+// ones that are no longer needed. A cluster keeps its watcher unless the edit
+// concerns the API.
 func (g *Gateway) updateWatchers() (retired map[string]watcher) {
-	retired = g.watchers
+	previous := g.watchers
+	retired = maps.Clone(previous)
 	g.watchers = map[string]watcher{}
 	for _, c := range g.cfg.Clusters {
-		api := c.Consul
-		if api.Address == "" {
+		if c.Consul.Address == "" {
 			continue
 		}
-		if w, ok := retired[c.Name]; ok && reflect.DeepEqual(w.settings, c) {
+		settings := watcherSettings(c)
+		if w, ok := previous[c.Name]; ok && reflect.DeepEqual(w.settings, settings) {
 			g.watchers[c.Name] = w
 			delete(retired, c.Name)
 			continue
 		}
-		consul := discovery.WatchConsul(discovery.ConsulConfig{
-			Address:         api.Address,
-			TokenFile:       api.TokenFile,
-			FromEnvironment: api.FromEnvironment,
-			CAFile:          api.CAFile,
-			CertFile:        api.CertFile,
-			KeyFile:         api.KeyFile,
-			ServerName:      api.ServerName,
-			Domain:          c.Domain,
-			MaxWatches:      *api.MaxWatches,
-			WatchCatalog:    *api.WatchCatalog && *api.MaxWatches > 0,
-			Partition:       api.Partition,
-			Namespace:       api.Namespace,
-			Upstreams:       c.Upstreams,
-			DNSService:      api.DNSService,
-			DNSPort:         api.DNSPort,
-		}, g.log.With("cluster", c.Name))
-		g.watchers[c.Name] = watcher{Consul: consul, settings: c}
+		start := settings
+		start.Discovered = discoveredBefore(previous, c.Name, settings)
+		g.watchers[c.Name] = watcher{Consul: discovery.WatchConsul(start, g.log.With("cluster", c.Name)), settings: settings}
 	}
 	return retired
+}
+
+// discoveredBefore returns the DNS servers that were found through the same API
+// before the edit. The API may not be answering now.
+func discoveredBefore(watchers map[string]watcher, cluster string, settings discovery.ConsulConfig) []string {
+	// The cluster's own watcher comes first, and the others in case it was renamed.
+	for _, name := range slices.Concat([]string{cluster}, slices.Sorted(maps.Keys(watchers))) {
+		w, ok := watchers[name]
+		sameSearch := w.settings.DNSService == settings.DNSService && w.settings.DNSPort == settings.DNSPort
+		if ok && w.settings.Address == settings.Address && sameSearch {
+			return w.Report().Discovered
+		}
+	}
+	return nil
+}
+
+func watcherSettings(c Cluster) discovery.ConsulConfig {
+	api := c.Consul
+	return discovery.ConsulConfig{
+		Address:         api.Address,
+		TokenFile:       api.TokenFile,
+		FromEnvironment: api.FromEnvironment,
+		CAFile:          api.CAFile,
+		CertFile:        api.CertFile,
+		KeyFile:         api.KeyFile,
+		ServerName:      api.ServerName,
+		Domain:          c.Domain,
+		MaxWatches:      *api.MaxWatches,
+		WatchCatalog:    *api.WatchCatalog && *api.MaxWatches > 0,
+		Partition:       api.Partition,
+		Namespace:       api.Namespace,
+		Upstreams:       c.Upstreams,
+		DNSService:      api.DNSService,
+		DNSPort:         api.DNSPort,
+	}
 }
 
 func closeWatchers(watchers map[string]watcher) {

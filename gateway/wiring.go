@@ -37,6 +37,7 @@ func (g *Gateway) resolverConfig() resolver.Config {
 			Transport:  c.Transport,
 			Policy:     c.Policy,
 			ShortNames: c.ShortNames,
+			APIAddress: c.Consul.Address,
 			Reverse:    prefixes(c.Reverse),
 		}
 		if w, ok := g.watchers[c.Name]; ok {

@@ -59,6 +59,9 @@ type Cluster struct {
 	ShortNames bool
 	Reverse    []netip.Prefix
 
+	// APIAddress tells that two settings mean the same cluster, although no
+	// upstream shows it.
+	APIAddress string
 	// Both are optional.
 	Changes    lease.Tracker
 	Discovered <-chan []string // lists that replace Upstreams
@@ -107,6 +110,15 @@ func canonicalNames(names []string) []string {
 		canonical[i] = dns.CanonicalName(name)
 	}
 	return canonical
+}
+
+// sameServers reports whether two settings lead to the same cluster. With no
+// address in common they may not, and old answers could name the wrong servers.
+func (c Cluster) sameServers(other Cluster) bool {
+	if c.APIAddress != "" && c.APIAddress == other.APIAddress {
+		return true
+	}
+	return slices.ContainsFunc(c.Upstreams, func(upstream string) bool { return slices.Contains(other.Upstreams, upstream) })
 }
 
 func (c Cluster) equal(other Cluster) bool {

@@ -301,3 +301,19 @@ func TestStaleDataSurvivesAChangeOfAlternates(t *testing.T) {
 		expect(t, ask(t, r, name, dns.TypeA), dns.RcodeSuccess, name+" A 10.0.0.1")
 	})
 }
+
+func TestAMergeThatPassesTheLargestMessageIsMarked(t *testing.T) {
+	inGroup(t, true, func(t *testing.T, r *Resolver, a, b *fakePeer) {
+		for i, p := range []*fakePeer{a, b} {
+			var records []string
+			for port := range 700 {
+				records = append(records, fmt.Sprintf("web.service 0 SRV 1 %d %d a-rather-long-name", i, port))
+			}
+			p.has(records...)
+		}
+		m := ask(t, r, fleetWeb, dns.TypeSRV)
+		if len(m.Answer) < 1000 || len(m.Answer) == 1400 || reason(m).ExtraText != source.NoteTooLarge.Text {
+			t.Errorf("%d records, with the reason %v", len(m.Answer), reason(m))
+		}
+	})
+}

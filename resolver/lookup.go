@@ -42,8 +42,11 @@ func (r *Resolver) direct(q *question, wait waitFunc) (answer fetch.Answer, hit 
 		traceRoute(q)
 		traceCache(q, entry)
 	}
-	if entry != nil && entry.Fresh(q.asked) {
+	if entry != nil && entry.Fresh(q.asked) && entry.Fetched >= rt.NotBefore {
 		return fetch.Answer{Entry: entry}, true
+	}
+	if rt.Expected != nil {
+		return rt.Refusal, false
 	}
 	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked, Old: entry}
 	return r.engine.Miss(&key, &req, wait)
@@ -65,9 +68,12 @@ func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, w
 	}
 	rt := q.route
 	req := derivedRequest(q, func(asked source.Question) (source.Result, error) {
-		return r.derive(route.NewQuery(asked, rt, view, r.lookup, r.engine.Now), direct)
+		return r.derive(route.NewQuery(asked, rt, view, r.lookup, r.engine), direct)
 	})
 	req.Old = entry
+	if fetch.HasRecords(entry) {
+		req.Queue = rt.Refresh
+	}
 	return r.engine.Miss(&key, &req, wait)
 }
 

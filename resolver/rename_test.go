@@ -37,7 +37,7 @@ func TestAColdReplyEqualsAWarmOne(t *testing.T) {
 		return rapid.SampledFrom([]rig.Transport{rig.UDP, rig.EDNS}).Draw(t, "client").Query(name, qtype)
 	})
 	property(t, queries, func(q *dns.Msg) {
-		cfg.Clusters[0].Name += "x" // another cluster, with nothing cached
+		r.Apply(defaults()) // The cluster returns with nothing cached.
 		r.Apply(cfg)
 		hits := r.Status().Queries.Hits
 		cold, warm := receive(t, send(r, stats.TCP, pack(t, q), loopback)), receive(t, send(r, stats.TCP, pack(t, q), loopback))

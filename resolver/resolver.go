@@ -37,6 +37,7 @@ type Resolver struct {
 	clusters       map[string]*cluster // by name
 	aliasResolvers *cluster            // nil if there are none
 	heard          remote.Routes
+	unknownMembers map[string]bool // those that have been logged
 	peers          peerSources
 }
 
@@ -59,18 +60,15 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 	return r
 }
 
-// Apply replaces the configuration. No query is lost, and a cluster whose
-// settings are the same keeps its cache and what is known of its upstreams.
+// Apply replaces the configuration. No query is lost, and each cluster keeps
+// those of its answers and its upstreams that the change does not make wrong.
 func (r *Resolver) Apply(cfg Config) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cfg = cfg.withDefaults()
-	retired := r.updateClusters()
+	r.updateClusters()
 	r.engine.Resize(r.cfg.CacheBytes)
 	r.rebuild(true)
-	for _, c := range retired {
-		c.source.Close()
-	}
 }
 
 // Learn replaces the routes that come from peers.

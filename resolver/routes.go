@@ -2,16 +2,14 @@ package resolver
 
 import (
 	"cmp"
-	"maps"
-	"net/netip"
 	"slices"
 
-	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
-	"github.com/zoneferry/zoneferry/resolver/internal/forward"
 	"github.com/zoneferry/zoneferry/resolver/internal/learned"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 // rebuild publishes a table for the configuration and the peers' zones. The
@@ -32,96 +30,31 @@ func (r *Resolver) rebuild(reconfigured bool) {
 	for _, group := range cfg.Groups {
 		plan.Groups = append(plan.Groups, route.GroupSpec(group))
 	}
+	for _, heard := range r.heard.Expected {
+		e := route.Expected{Zone: heard.Name, Cause: report.ZoneUnheard, Reason: heard.Reason}
+		e.Traits = source.Traits{Consul: heard.Consul, ShortNames: heard.ShortNames}
+		if heard.Lost {
+			e.Cause = report.ZoneLost
+		}
+		plan.Expected = append(plan.Expected, e)
+	}
 	r.builder.Build(plan, reconfigured, func(table *route.Table) {
 		r.current.Store(&snapshot{Config: cfg, table: table, unserved: unserved(table.Zones())})
 	})
+	r.logUnknownMembers()
 }
 
-// cluster is a configured cluster, and the source that runs with those settings.
-type cluster struct {
-	Cluster
-	source *forward.Source
-	queue  *fetch.Queue
-}
-
-// updateClusters gives each configured cluster a source, and returns the
-// clusters that are no longer needed. The caller holds mu.
-func (r *Resolver) updateClusters() (retired []*cluster) {
-	running, old := r.allClusters(), r.clusters
-	r.clusters = make(map[string]*cluster, len(r.cfg.Clusters))
-	for _, settings := range r.cfg.Clusters {
-		r.clusters[settings.Name] = r.keepOrStart(old[settings.Name], settings)
-	}
-	if len(r.cfg.AliasResolvers) == 0 {
-		r.aliasResolvers = nil
-	} else {
-		settings := Cluster{Name: "alias_resolvers", Zones: []string{"."}, Upstreams: r.cfg.AliasResolvers}
-		r.aliasResolvers = r.keepOrStart(r.aliasResolvers, settings.withDefaults())
-	}
-	return slices.DeleteFunc(running, func(c *cluster) bool { return c == r.clusters[c.Name] || c == r.aliasResolvers })
-}
-
-// allClusters includes the one that stands for the alias resolvers.
-func (r *Resolver) allClusters() []*cluster {
-	all := slices.Collect(maps.Values(r.clusters))
-	if r.aliasResolvers != nil {
-		all = append(all, r.aliasResolvers)
-	}
-	return all
-}
-
-func (r *Resolver) keepOrStart(running *cluster, settings Cluster) *cluster {
-	if running != nil && running.equal(settings) {
-		return running
-	}
-	return r.newCluster(settings)
-}
-
-func (r *Resolver) newCluster(c Cluster) *cluster {
-	return &cluster{Cluster: c, queue: fetch.NewQueue(forward.MaxFetches), source: forward.New(forward.Config{
-		Name: c.Name, Consul: c.Consul, Zones: c.Zones, Domain: c.Domain, ShortNames: c.ShortNames,
-		Upstreams: c.Upstreams, Discovered: c.Discovered, Transport: c.Transport, Policy: c.Policy,
-		Changes: c.Changes, Mark: r.marks.forName, Log: r.log,
-	})}
-}
-
-func (c *cluster) spec(zone string) route.Spec {
-	return route.Spec{Zone: zone, Source: c.source, Queue: c.queue}
-}
-
-func (r *Resolver) clusterSpecs() []route.Spec {
-	var specs []route.Spec
-	for _, settings := range r.cfg.Clusters {
-		for _, zone := range settings.Zones {
-			specs = append(specs, r.clusters[settings.Name].spec(zone))
+// logUnknownMembers warns once of each group member that nobody has.
+func (r *Resolver) logUnknownMembers() {
+	unknown := map[string]bool{}
+	for _, zone := range r.current.Load().table.Unreachable() {
+		// A peer that comes and goes must not repeat the warning.
+		unknown[zone.Name] = zone.Cause == report.ZoneUnknown || r.unknownMembers[zone.Name]
+		if unknown[zone.Name] && !r.unknownMembers[zone.Name] {
+			r.log.Warn("a group's member is no known zone; check its spelling", "member", zone.Name, "problem", zone.Reason)
 		}
 	}
-	return specs
-}
-
-// reverseSpecs turns the clusters' reverse ranges into zones. The narrowest
-// range comes first, and so wins.
-func (r *Resolver) reverseSpecs() []route.Spec {
-	type clusterRange struct {
-		netip.Prefix
-		cluster *cluster
-	}
-	var ranges []clusterRange
-	for _, settings := range r.cfg.Clusters {
-		for _, prefix := range settings.Reverse {
-			ranges = append(ranges, clusterRange{prefix, r.clusters[settings.Name]})
-		}
-	}
-	slices.SortStableFunc(ranges, func(a, b clusterRange) int { return b.Bits() - a.Bits() })
-	var specs []route.Spec
-	for _, each := range ranges {
-		for _, zone := range dnsname.ReverseZones(each.Prefix) {
-			spec := each.cluster.spec(zone)
-			spec.Reverse = true
-			specs = append(specs, spec)
-		}
-	}
-	return specs
+	r.unknownMembers = unknown
 }
 
 // peerSources is the sources of the learned zones.
@@ -136,15 +69,15 @@ type peerSources struct {
 func (p *peerSources) update(routes []remote.Route) {
 	next := peerSources{byZone: map[string]*learned.Source{}, queues: map[remote.Peer]*fetch.Queue{}}
 	for _, heard := range routes {
-		source := p.byZone[heard.Name]
-		if source == nil || !source.Update(heard) {
-			source = learned.New(heard)
+		zone := p.byZone[heard.Name]
+		if zone == nil || !zone.Update(heard) {
+			zone = learned.New(heard)
 		}
 		nearest := heard.Peers[0]
 		queue := cmp.Or(next.queues[nearest], p.queues[nearest], fetch.NewQueue(learned.MaxFetches))
-		next.byZone[heard.Name] = source
+		next.byZone[heard.Name] = zone
 		next.queues[nearest] = queue
-		next.specs = append(next.specs, route.Spec{Zone: heard.Name, Source: source, Queue: queue, Distance: heard.Distance})
+		next.specs = append(next.specs, route.Spec{Zone: heard.Name, Source: zone, Origin: zone, Queue: queue, Distance: heard.Distance})
 	}
 	*p = next
 }

@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -10,6 +11,7 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
@@ -37,8 +39,9 @@ func refuse(code uint16, reason string) *cache.Entry {
 // because musl asks all its nameservers at once and believes the first that
 // says so. It lists the zones, since the usual cause is a stub for another zone.
 func unserved(routes []*route.Route) *cache.Entry {
+	routes = slices.DeleteFunc(routes, func(rt *route.Route) bool { return rt.Expected != nil })
 	var zones []string
-	for _, rt := range routes[:min(len(routes), fetch.MaxReason/2)] {
+	for _, rt := range routes[:min(len(routes), source.MaxNote/2)] {
 		zones = append(zones, strings.TrimSuffix(rt.Zone, "."))
 	}
 	return refuse(dns.ExtendedErrorCodeNotAuthoritative, edns.Unserved+strings.Join(zones, " "))

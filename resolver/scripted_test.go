@@ -85,7 +85,7 @@ func script(r *Resolver, zone string) *scripted {
 	s := &scripted{answer: gives("0 A 10.0.0.1")}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.peers.specs = append(r.peers.specs, route.Spec{Zone: zone, Source: s, Queue: fetch.NewQueue(scriptedWorkers)})
+	r.peers.specs = append(r.peers.specs, route.Spec{Zone: zone, Source: s, Origin: s, Queue: fetch.NewQueue(scriptedWorkers)})
 	r.rebuild(false)
 	return s
 }

@@ -14,9 +14,13 @@ func (r *Resolver) Status() report.Resolver {
 	// Real zones end in a dot, so these two names cannot clash with one.
 	byZone := r.unrouted.AppendTo(nil, "none")
 	byZone = r.builder.ReverseReplies.AppendTo(byZone, "reverse")
-	for _, rt := range r.current.Load().table.Zones() {
-		kind, name := rt.Describe()
-		status.Zones = append(status.Zones, report.Zone{Name: rt.Zone, Kind: kind, Source: name})
+	table := r.current.Load().table
+	status.Unreachable = table.Unreachable()
+	for _, rt := range table.Zones() {
+		if rt.Expected == nil {
+			kind, name := rt.Describe()
+			status.Zones = append(status.Zones, report.Zone{Name: rt.Zone, Kind: kind, Source: name})
+		}
 		byZone = rt.Replies.AppendTo(byZone, rt.Zone)
 	}
 	status.Queries.ByZone = byZone

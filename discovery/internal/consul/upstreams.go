@@ -28,10 +28,10 @@ type upstreamFinder struct {
 	client  *client
 	log     *slog.Logger
 	updates chan []string // holds the latest list, until it is read
-	last    []string      // the servers last found; only run's goroutine uses it
 
 	mu      sync.Mutex
-	problem string // why DNSService gives no server
+	problem string   // why DNSService gives no server
+	last    []string // the servers last found
 }
 
 func newUpstreamFinder(cfg Config, client *client, log *slog.Logger) *upstreamFinder {
@@ -41,10 +41,15 @@ func newUpstreamFinder(cfg Config, client *client, log *slog.Logger) *upstreamFi
 // run follows the servers until ctx ends. It returns at once if the configured
 // upstreams are all that is wanted.
 func (u *upstreamFinder) run(ctx context.Context) {
-	switch {
-	case u.cfg.DNSService != "":
+	if u.cfg.DNSService == "" && len(u.cfg.Upstreams) > 0 {
+		return
+	}
+	if len(u.cfg.Discovered) > 0 {
+		u.publish(u.cfg.Discovered)
+	}
+	if u.cfg.DNSService != "" {
 		u.followDNSService(ctx)
-	case len(u.cfg.Upstreams) == 0:
+	} else {
 		u.followAgent(ctx)
 	}
 }
@@ -53,6 +58,8 @@ func (u *upstreamFinder) run(ctx context.Context) {
 // servers that were there a moment ago are more use than none. If no server is
 // known at all, it guesses the API's own host.
 func (u *upstreamFinder) publish(found []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if len(found) == 0 {
 		if u.last != nil || len(u.cfg.Upstreams) > 0 {
 			return
@@ -136,6 +143,12 @@ func (u *upstreamFinder) updateProblem(found []string) {
 		u.log.Warn("consul.dns_service gives no upstream", "problem", problem)
 	}
 	u.problem = problem
+}
+
+func (u *upstreamFinder) discovered() []string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.last
 }
 
 func (u *upstreamFinder) currentProblem() string {

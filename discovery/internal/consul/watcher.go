@@ -39,6 +39,9 @@ type Config struct {
 	Upstreams  []string // configured DNS servers, to which any that are found are added
 	DNSService string
 	DNSPort    int
+	// Discovered is the servers that an earlier watcher found. They are used
+	// until the API gives others.
+	Discovered []string
 }
 
 // Watcher follows one cluster's API.
@@ -148,6 +151,7 @@ func (w *Watcher) Report() *report.API {
 		Address:          w.client.address,
 		State:            report.Off,
 		MaxWatches:       w.cfg.MaxWatches,
+		Discovered:       w.upstreams.discovered(),
 		UpstreamsProblem: w.upstreams.currentProblem(),
 	}
 	if w.cfg.MaxWatches > 0 {

@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -65,21 +64,15 @@ var (
 	sourceDown = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "all upstreams are down")
 	tooLate    = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority,
 		"the upstreams are too slow for the queries that are waiting")
-	overloaded = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "too many queries are pending (limits.pending_queries)")
+	overloaded = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, string(ErrOverloaded))
 
 	// Panicked is the reply to a query that met a bug.
 	Panicked = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeOther, "internal error; see the gateway's log")
 )
 
-// MaxReason keeps an explanation within a 512-byte reply to most questions.
-const MaxReason = 220
-
 // Refusal returns an entry with no records and an Extended DNS Error.
 func Refusal(rcode int, code uint16, reason string) *cache.Entry {
-	if len(reason) > MaxReason {
-		reason = strings.ToValidUTF8(reason[:MaxReason-3], "") + "..."
-	}
-	return &cache.Entry{Answer: wire.Failure(rcode, &wire.Note{Code: code, Text: reason})}
+	return &cache.Entry{Answer: wire.Failure(rcode, source.NewNote(code, reason))}
 }
 
 // Failure returns the SERVFAIL that explains err.

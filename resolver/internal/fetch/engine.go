@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -67,6 +69,8 @@ type Engine struct {
 	failures *cache.Cache
 	running  sync.WaitGroup
 
+	newNamePermits, refreshPermits *semaphore.Weighted
+
 	shed, panics stats.Trouble
 
 	// mu guards what follows, every Queue, and the waiters of every flight.
@@ -83,7 +87,8 @@ func New(cacheBytes int64, log *slog.Logger) *Engine {
 	return &Engine{
 		log: log, born: time.Now(), seed: maphash.MakeSeed(),
 		answers: cache.New(cacheBytes), failures: cache.New(failureBytes),
-		flights: map[uint64]*flight{},
+		flights:        map[uint64]*flight{},
+		newNamePermits: semaphore.NewWeighted(maxFanOut), refreshPermits: semaphore.NewWeighted(maxFanOut),
 	}
 }
 

@@ -42,7 +42,7 @@ func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (en
 	}
 	res, err := req.Fetcher.Fetch(source.Question{
 		Name: dnsname.FromWire(key.Name), Type: key.Type, Deadline: e.born.Add(deadline), Trace: req.Trace,
-		HasRecords: req.Old != nil && req.Old.Rcode == dns.RcodeSuccess,
+		HasRecords: HasRecords(req.Old),
 	})
 	if err != nil {
 		return Failure(err).Entry
@@ -53,6 +53,9 @@ func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (en
 	return entry
 }
 
+// HasRecords reports whether there is an entry, and it is not an NXDOMAIN.
+func HasRecords(entry *cache.Entry) bool { return entry != nil && entry.Rcode == dns.RcodeSuccess }
+
 func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 	settings := req.Settings
 	ttl := settleTTLs(&res.Records, settings.MinTTL)
@@ -62,6 +65,9 @@ func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 	answer, err := wire.Pack(name, &res.Records)
 	if err != nil {
 		return Failure(source.DataError(err.Error())).Entry
+	}
+	if !answer.FitsInMessage() {
+		answer.Note = source.NoteTooLarge
 	}
 	entry := &cache.Entry{Answer: answer}
 	entry.Since = req.Asked

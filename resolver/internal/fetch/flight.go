@@ -110,9 +110,12 @@ func (e *Engine) runFetch(f *flight) {
 			entry = again
 		}
 	}
-	if entry.Stale || isFailure(entry) {
+	wasShed := isFailure(entry) && entry.Note.Text == string(ErrOverloaded)
+	switch {
+	case wasShed:
+	case entry.Stale || isFailure(entry):
 		e.failures.Put(f.key.Hash, entry)
-	} else {
+	default:
 		e.answers.Put(f.key.Hash, entry)
 	}
 
@@ -124,6 +127,10 @@ func (e *Engine) runFetch(f *flight) {
 		f.staleTimer.Stop()
 	}
 	answer := orStale(entry, f.stale)
+	if wasShed {
+		_, staleIfShed := f.staleFallbacks()
+		answer = orStale(entry, staleIfShed)
+	}
 	waiters := f.waiters
 	f.waiters = nil
 	e.release(f, f.slots)

@@ -3,8 +3,6 @@ package fetch
 import (
 	"time"
 
-	"github.com/miekg/dns"
-
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 )
@@ -20,7 +18,7 @@ func (r *Request) staleFallbacks() (ifFailed, ifShed *cache.Entry) {
 	old := r.Old
 	// NXDOMAIN is never served stale. For a client it is as bad as the failure,
 	// and harder to tell from the truth.
-	if old == nil || old.Rcode != dns.RcodeSuccess {
+	if !HasRecords(old) {
 		return nil, nil
 	}
 	if r.Settings.Stale == 0 || r.Asked >= old.Expires+r.Settings.Stale {

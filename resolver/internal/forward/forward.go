@@ -4,6 +4,7 @@
 package forward
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,11 +52,34 @@ type Source struct {
 }
 
 // New returns a source that has begun to probe its servers.
-func New(cfg Config) *Source {
-	served := cfg.Domain
-	if served == "" {
-		served = cfg.Zones[0]
+func New(cfg Config) *Source { return newSource(cfg, upstream.New(poolConfig(cfg))) }
+
+// Replace returns the source for an edited configuration, which takes over the
+// servers that s has found. Fetches on s still work, and s needs no Close.
+func (s *Source) Replace(cfg Config) *Source {
+	old := s.cfg
+	samePool := old.Name == cfg.Name && old.Consul == cfg.Consul && old.served() == cfg.served() &&
+		slices.Equal(old.Upstreams, cfg.Upstreams) && old.Discovered == cfg.Discovered && old.Changes == cfg.Changes &&
+		old.Transport == cfg.Transport && old.Policy == cfg.Policy
+	if old.ShortNames != cfg.ShortNames && old.Changes != nil {
+		old.Changes.EndLeases() // Peers may hold answers for short names.
 	}
+	if samePool {
+		return newSource(cfg, s.pool)
+	}
+	return newSource(cfg, s.pool.Replace(poolConfig(cfg)))
+}
+
+func newSource(cfg Config, pool *upstream.Pool) *Source {
+	datacenters, _ := lru.New[string, datacenterVerdict](maxDatacenters) // It fails only for a size below 1.
+	return &Source{cfg: cfg, pool: pool, datacenters: datacenters}
+}
+
+// served returns a zone as the servers know it.
+func (c *Config) served() string { return cmp.Or(c.Domain, c.Zones[0]) }
+
+func poolConfig(cfg Config) upstream.Config {
+	served := cfg.served()
 	servers := upstream.Config{
 		Targets: cfg.Upstreams, Updates: cfg.Discovered, Transport: cfg.Transport, Policy: cfg.Policy,
 		Dialect: upstream.Plain(served), Log: cfg.Log.With("cluster", cfg.Name),
@@ -67,8 +91,7 @@ func New(cfg Config) *Source {
 		// A false NXDOMAIN may have got a lease, and no watch would end it.
 		servers.Denied = cfg.Changes.EndLeases
 	}
-	datacenters, _ := lru.New[string, datacenterVerdict](maxDatacenters) // It fails only for a size below 1.
-	return &Source{cfg: cfg, pool: upstream.New(servers), datacenters: datacenters}
+	return servers
 }
 
 // Close stops the probes. Fetches still work, so that a reload loses none.

@@ -13,6 +13,7 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
 var errNoMembers = errors.New("no zone matches the group's members")
@@ -42,7 +43,11 @@ func Resolve(q *route.Query) (source.Result, error) {
 			break
 		}
 	}
-	res, err := p.combine(p.run())
+	answers, err := p.run()
+	if err != nil {
+		return source.Result{}, err
+	}
+	res, err := p.combine(answers)
 	if err != nil {
 		return source.Result{}, err
 	}
@@ -50,7 +55,24 @@ func Resolve(q *route.Query) (source.Result, error) {
 		res.Rcode = dns.RcodeSuccess
 	}
 	err = q.Route.CheckDenial(&res, q.Name)
+	if res.Rcode == dns.RcodeNameError && len(p.answers) == 0 {
+		res.Note = noteUnknownCluster(q)
+	}
 	return res, err
+}
+
+// noteUnknownCluster explains an NXDOMAIN for web.service.wset.<group>, where
+// wset may be a misspelt cluster. It returns nil for a name of any other form.
+func noteUnknownCluster(q *route.Query) *wire.Note {
+	labels := dns.SplitDomainName(q.Prefix())
+	if len(labels) < 2 {
+		return nil
+	}
+	last := labels[len(labels)-1]
+	if dnsname.ParseForm(last+".").Kind != "" || dnsname.Qualifier(last) {
+		return nil
+	}
+	return source.NewNote(dns.ExtendedErrorCodeOther, "no cluster "+last+" is known; the group's members are"+q.Route.Group.MemberZones())
 }
 
 // existsThoughDenied reports whether a name that no member has is the parent of

@@ -32,6 +32,7 @@ type poll struct {
 
 	answers  []memberAnswer // in the members' order
 	asked    int            // how many of them have been asked
+	permits  int            // held for members that have not answered
 	started  time.Time
 	arrivals chan arrival
 }
@@ -60,12 +61,11 @@ func (a memberAnswer) hasName() bool {
 
 // run asks the members, and returns the answers that bear on the group's. In a
 // failover, those are the answers up to the first live one that has the name.
-func (p *poll) run() []memberAnswer {
+func (p *poll) run() ([]memberAnswer, error) {
+	defer func() { p.releasePermits(p.permits) }()
 	p.started = time.Now()
 	p.arrivals = make(chan arrival, len(p.answers))
-	if p.merge {
-		p.askUpTo(len(p.answers))
-	} else {
+	if !p.merge {
 		p.askUpTo(min(1, len(p.answers)))
 	}
 	for {
@@ -79,14 +79,16 @@ func (p *poll) run() []memberAnswer {
 			// Only a first member that may yet answer holds the others back.
 			askRestAt := p.started.Add(askRestAfter)
 			if wakeAt.IsZero() || p.isSlow(p.answers[0].member) || !time.Now().Before(askRestAt) {
-				p.askUpTo(len(p.answers))
+				if err := p.askRest(); err != nil {
+					return nil, err
+				}
 				continue
 			}
 			wakeAt = askRestAt
 		}
 		if wakeAt.IsZero() {
 			p.noteSilent(relevant)
-			return relevant
+			return relevant, nil
 		}
 		select {
 		case a := <-p.arrivals:
@@ -96,7 +98,35 @@ func (p *poll) run() []memberAnswer {
 	}
 }
 
-func (p *poll) take(a arrival) { p.answers[a.index].Answer = a.answer }
+func (p *poll) take(a arrival) {
+	p.answers[a.index].Answer = a.answer
+	p.releasePermits(1)
+}
+
+// askRest waits for its turn, and asks the members that have not been asked.
+func (p *poll) askRest() error {
+	if fanOut, needed := p.query.FanOut(); needed {
+		began := time.Now()
+		var err error
+		p.permits, err = fanOut.Acquire(len(p.answers)-p.asked, p.query.Deadline)
+		if err != nil {
+			return err
+		}
+		// The wait must not count against the members.
+		p.started = p.started.Add(time.Since(began))
+	}
+	p.askUpTo(len(p.answers))
+	return nil
+}
+
+func (p *poll) releasePermits(n int) {
+	n = min(n, p.permits)
+	if n > 0 {
+		p.permits -= n
+		fanOut, _ := p.query.FanOut()
+		fanOut.Release(n)
+	}
+}
 
 func (p *poll) askUpTo(n int) {
 	for ; p.asked < n; p.asked++ {

@@ -28,15 +28,17 @@ func (s *Source) ask(ctx context.Context, p remote.Peer, q *source.Question) (re
 			err = fmt.Errorf("unusable reply: %v", value)
 		}
 		if err != nil {
-			q.Trace.Add(report.StepAttempt, "peer %s failed: %v", p.Address(), err)
-			err = fmt.Errorf("peer %s: %w", p.Address(), err)
+			q.Trace.Add(report.StepAttempt, "peer %s failed: %v", describe(p), err)
+			err = fmt.Errorf("peer %s: %w", describe(p), err)
 		}
 	}()
 	query, err := new(dns.Msg).SetQuestion(q.Name, q.Type).SetEdns0(dns.MaxMsgSize, false).Pack()
 	if err != nil {
 		return source.Result{}, err
 	}
-	q.Trace.Add(report.StepAttempt, "asking peer %s", p.Address())
+	if q.Trace != nil {
+		q.Trace.Add(report.StepAttempt, "asking peer %s", describe(p))
+	}
 	answer, err := p.Query(ctx, query)
 	if err != nil {
 		return source.Result{}, err
@@ -48,8 +50,10 @@ func (s *Source) ask(ctx context.Context, p remote.Peer, q *source.Question) (re
 	res.KeepAtMost(answer.Keep)
 	res.Stamps = answer.Lease
 	res.Leased = len(answer.Lease) > 0
-	q.Trace.Add(report.StepAttempt, "peer %s answered %s; records: %d, kept for up to %s, leased: %t",
-		p.Address(), dns.RcodeToString[int(res.Rcode)], len(res.Chain)+len(res.Set), answer.Keep, res.Leased)
+	if q.Trace != nil {
+		q.Trace.Add(report.StepAttempt, "peer %s answered %s; records: %d, kept for up to %s, leased: %t",
+			describe(p), dns.RcodeToString[int(res.Rcode)], len(res.Chain)+len(res.Set), answer.Keep, res.Leased)
+	}
 	return res, nil
 }
 

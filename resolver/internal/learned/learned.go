@@ -62,11 +62,19 @@ func (s *Source) Down() bool {
 
 // Describe lists the peers.
 func (s *Source) Describe() (kind, name string) {
-	var addrs []string
+	var names []string
 	for _, p := range *s.peers.Load() {
-		addrs = append(addrs, p.Address())
+		names = append(names, describe(p))
 	}
-	return "peer", strings.Join(addrs, " ")
+	return "peer", strings.Join(names, ", ")
+}
+
+// describe gives a peer's name, with its address beside it.
+func describe(p remote.Peer) string {
+	if p.Name() == p.Address() {
+		return p.Address()
+	}
+	return p.Name() + " (" + p.Address() + ")"
 }
 
 // UpstreamName returns the name unchanged: a peer does its own renaming.

@@ -14,8 +14,9 @@ import (
 type Plan struct {
 	Settings fetch.Settings
 	// Of two specs for one zone, the first wins. A group wins over both.
-	Specs  []Spec
-	Groups []GroupSpec
+	Specs    []Spec
+	Groups   []GroupSpec
+	Expected []Expected // as peers report them
 	// Outside is for [Table.Outside], and may be nil.
 	Outside     *Spec
 	Nameservers []netip.Addr
@@ -50,6 +51,7 @@ func (b *Builder) Build(plan Plan, reconfigured bool, publish func(*Table)) {
 		zonesStamp: old.zonesStamp, stamp: old.stamp,
 	}
 	b.addSources(t, plan)
+	b.addExpected(t, plan)
 	b.addGroups(t, plan.Groups)
 	if plan.Outside != nil {
 		t.Outside = &Route{Spec: *plan.Outside, Traits: plan.Outside.Source.Traits(), Table: t}
@@ -102,15 +104,16 @@ func (b *Builder) add(t *Table, rt *Route) {
 
 // inherit gives a route its ID and state. Was is its predecessor, or nil.
 func (b *Builder) inherit(rt, was *Route) {
-	switch {
-	case was != nil && was.Reverse == rt.Reverse:
+	sameKind := was != nil && was.Reverse == rt.Reverse
+	if sameKind {
 		rt.State = was.State
-	case rt.Reverse:
-		rt.State = &State{Replies: &b.ReverseReplies, Derived: fetch.NewDerivedQueue()}
-	default:
-		rt.State = &State{Replies: new(stats.Zone), Derived: fetch.NewDerivedQueue()}
+	} else {
+		rt.State = &State{Replies: new(stats.Zone), Derived: fetch.NewDerivedQueue(), Refresh: fetch.NewDerivedQueue()}
+		if rt.Reverse {
+			rt.Replies = &b.ReverseReplies
+		}
 	}
-	if was != nil && was.Source == rt.Source && was.Reverse == rt.Reverse && was.Group.equal(rt.Group) {
+	if sameKind && was.Origin == rt.Origin && was.Group.equal(rt.Group) {
 		rt.ID = was.ID
 		return
 	}

@@ -22,8 +22,8 @@ func (r *Route) CheckDenial(res *source.Result, asked string) error {
 	if res.Rcode != dns.RcodeNameError {
 		return nil
 	}
-	if r.Table.unheard && r.mayShadowUnheardZone(source.FinalName(&res.Records, asked)) {
-		return ErrUnheard
+	if err := r.doubtDenial(source.FinalName(&res.Records, asked)); err != nil {
+		return err
 	}
 	if len(res.Chain) == 0 && r.Table.HasZoneBelow(asked) {
 		res.Rcode = dns.RcodeSuccess
@@ -35,13 +35,29 @@ func (r *Route) CheckDenial(res *source.Result, asked string) error {
 // HasZoneBelow reports whether a lower-case name is a parent of one of the zones.
 func (t *Table) HasZoneBelow(name string) bool { return t.parents[name] }
 
-// mayShadowUnheardZone reports whether the route is a broad one, such as ".",
-// that has the name only until a peer announces a longer zone.
-func (r *Route) mayShadowUnheardZone(name string) bool {
+// isBroad reports whether the route is one such as ".", which has the name only
+// for as long as no peer offers a longer zone.
+func (r *Route) isBroad(name string) bool {
 	if !r.Local || r.Consul {
 		return false
 	}
 	return slices.ContainsFunc(r.Table.accept, func(suffix string) bool {
 		return dnsname.Within(name, suffix) && dnsname.Within(suffix, r.Zone)
 	})
+}
+
+// doubtDenial returns why a broad route's NXDOMAIN may be wrong, or nil.
+func (r *Route) doubtDenial(name string) error {
+	if !r.isBroad(name) {
+		return nil
+	}
+	for i := range r.Table.expected {
+		if e := &r.Table.expected[i]; dnsname.Within(name, e.Zone) {
+			return e.err()
+		}
+	}
+	if r.Table.unheard {
+		return ErrUnheard
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // GroupSpec is a group as it is configured.
@@ -28,7 +29,11 @@ func (b *Builder) addGroups(t *Table, specs []GroupSpec) {
 	if len(specs) == 0 {
 		return
 	}
-	candidates := t.Zones()
+	// A zone that was lost is a member that cannot be asked. Any other expected
+	// zone may never exist, and must not keep the group from denying a name.
+	candidates := slices.DeleteFunc(t.Zones(), func(rt *Route) bool {
+		return rt.Expected != nil && rt.Expected.Cause != report.ZoneLost
+	})
 	slices.SortStableFunc(candidates, func(a, b *Route) int { return a.rank() - b.rank() })
 	for _, spec := range specs {
 		group := &Group{Merge: spec.Merge}
@@ -70,17 +75,22 @@ func (g *Group) equal(other *Group) bool {
 	if g == nil || other == nil {
 		return g == other
 	}
-	sameMembers := slices.EqualFunc(g.Members, other.Members, func(a, b *Route) bool { return a.ID == b.ID })
+	sameMembers := slices.EqualFunc(g.Members, other.Members, func(a, b *Route) bool { return a.ID == b.ID && a.NotBefore == b.NotBefore })
 	return sameMembers && g.Merge == other.Merge && g.Incomplete == other.Incomplete
 }
 
-func (g *Group) describe() string {
-	text := "failover:"
-	if g.Merge {
-		text = "merge:"
-	}
+// MemberZones lists the members' zones, each after a space.
+func (g *Group) MemberZones() string {
+	var text strings.Builder
 	for _, member := range g.Members {
-		text += " " + member.Zone
+		text.WriteString(" " + member.Zone)
 	}
-	return text
+	return text.String()
+}
+
+func (g *Group) describe() string {
+	if g.Merge {
+		return "merge:" + g.MemberZones()
+	}
+	return "failover:" + g.MemberZones()
 }

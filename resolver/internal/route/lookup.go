@@ -66,17 +66,23 @@ type Query struct {
 // run is shared by all the queries behind one answer.
 type run struct {
 	lookup      Lookup
-	now         func() time.Duration
+	engine      *fetch.Engine
 	derivations atomic.Int32
 }
 
 // NewQuery returns the query that a client or a peer asked.
-func NewQuery(q source.Question, rt *Route, view *View, lookup Lookup, now func() time.Duration) *Query {
-	return &Query{Question: rt.Scope(q), Route: rt, View: view, run: &run{lookup: lookup, now: now}}
+func NewQuery(q source.Question, rt *Route, view *View, lookup Lookup, engine *fetch.Engine) *Query {
+	return &Query{Question: rt.Scope(q), Route: rt, View: view, run: &run{lookup: lookup, engine: engine}}
 }
 
 // Now returns the time on the cache's clock.
-func (q *Query) Now() time.Duration { return q.now() }
+func (q *Query) Now() time.Duration { return q.engine.Now() }
+
+// FanOut returns the permits that the query needs to ask many members. A nested
+// query needs none: its parent may hold them, and maxDerivations bounds its work.
+func (q *Query) FanOut() (permits fetch.FanOut, needed bool) {
+	return q.engine.FanOut(q.HasRecords), q.parent == nil
+}
 
 // Next returns a query that q's answer depends on.
 func (q *Query) Next(rt *Route, name string, qtype uint16) Query {

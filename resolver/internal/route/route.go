@@ -5,6 +5,7 @@ package route
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -21,7 +22,11 @@ type Route struct {
 	source.Traits
 	// Group is nil unless the zone is a group's. A group has no Source.
 	Group *Group
-	Table *Table
+	// Expected is nil unless the zone cannot be reached. Refusal is then the
+	// answer to every name in it.
+	Expected *Expected
+	Refusal  fetch.Answer
+	Table    *Table
 	// WireLength is the length of the zone's wire form.
 	WireLength int
 	*State
@@ -31,7 +36,13 @@ type Route struct {
 type Spec struct {
 	Zone   string
 	Source source.Source
-	Queue  *fetch.Queue // the source's workers
+	// Origin is a comparable value that stands for where the answers come from.
+	// The zone keeps its cached answers for as long as it stays the same.
+	Origin any
+	// NotBefore is on the cache's clock. An answer that was fetched earlier is
+	// not fresh, though it can still be served as stale.
+	NotBefore time.Duration
+	Queue     *fetch.Queue // the source's workers
 	// Reverse means that the zone comes from a cluster's reverse ranges.
 	Reverse bool
 	// Distance orders the zones that a group's pattern matches, nearest first.
@@ -42,7 +53,9 @@ type Spec struct {
 type State struct {
 	Replies *stats.Zone
 	// Derived is the workers for the zone's aliases, or for its group.
-	Derived *fetch.Queue
+	// Names that have had records before get Refresh, so that a flood of new
+	// names does not delay them.
+	Derived, Refresh *fetch.Queue
 	// SlowUntil is on the cache's clock. Until then, groups wait only briefly
 	// for this zone.
 	SlowUntil atomic.Int64

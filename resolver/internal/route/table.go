@@ -28,8 +28,9 @@ type Table struct {
 	lengths [4]uint64       // a bit for each length that a zone's wire form has
 
 	// Peers that have not been heard yet may have more zones, under accept.
-	unheard bool
-	accept  []string
+	unheard  bool
+	expected []Expected
+	accept   []string
 
 	// The stamps end when the set of zones changes, and when anything does.
 	zonesStamp, stamp lease.Stamp

@@ -63,13 +63,28 @@ type Pool struct {
 	turn       atomic.Uint32 // for round_robin
 	hedges     atomic.Uint64
 
-	stop context.CancelFunc
-	wg   sync.WaitGroup
+	found found // set once the pool is closed
+	stop  context.CancelFunc
+	wg    sync.WaitGroup
 }
 
 // New starts resolving and probing the targets. It never fails: a name that
 // does not resolve is logged and tried again.
-func New(cfg Config) *Pool {
+func New(cfg Config) *Pool { return start(cfg, found{targets: cfg.Targets}) }
+
+// Replace closes the pool, and returns a new one that starts from the addresses
+// that this one had found.
+func (p *Pool) Replace(cfg Config) *Pool {
+	p.Close()
+	from := p.found
+	// A list that came from Updates is not sent again.
+	if cfg.Updates == nil || cfg.Updates != p.cfg.Updates {
+		from.targets = cfg.Targets
+	}
+	return start(cfg, from)
+}
+
+func start(cfg Config, from found) *Pool {
 	if cfg.dial == nil {
 		cfg.dial = dialNetwork
 	}
@@ -80,7 +95,7 @@ func New(cfg Config) *Pool {
 		populated: make(chan struct{}),
 	}
 	p.servers.Store(new([]*server))
-	p.wg.Go(func() { p.followTargets(ctx) })
+	p.wg.Go(func() { p.found = p.followTargets(ctx, from) })
 	return p
 }
 

@@ -27,11 +27,16 @@ type resolution struct {
 	err    error
 }
 
+// found is a pool's latest targets, and what they resolved to.
+type found struct {
+	targets  []string
+	resolved map[string]resolution
+}
+
 // followTargets keeps the servers in step with the targets. Each target is
 // resolved on its own, so that a slow name holds up no other.
-func (p *Pool) followTargets(ctx context.Context) {
-	targets := p.cfg.Targets
-	known := map[string]resolution{}
+func (p *Pool) followTargets(ctx context.Context, from found) found {
+	targets, known := from.targets, from.resolved
 	for ctx.Err() == nil {
 		round, endRound := context.WithCancel(ctx)
 		results := make(chan resolution)
@@ -57,6 +62,7 @@ func (p *Pool) followTargets(ctx context.Context) {
 		}
 		endRound()
 	}
+	return found{targets: targets, resolved: known}
 }
 
 // merge keeps the old addresses when a name stops resolving: an outage of the

@@ -65,6 +65,13 @@ func (a *Answer) Name() string { return a.data[:a.nameLen] }
 // HasAnswers reports whether the answer section holds a record.
 func (a *Answer) HasAnswers() bool { return a.chainCount+a.setCount > 0 }
 
+// FitsInMessage reports whether a reply over TCP has room for every record that
+// the client needs.
+func (a *Answer) FitsInMessage() bool {
+	const typeAndClass = 4
+	return headerLen+typeAndClass+int(a.additionalAt)+optLen <= dns.MaxMsgSize
+}
+
 // Size returns the bytes that the answer holds beyond its own struct.
 func (a *Answer) Size() int { return len(a.data) }
 

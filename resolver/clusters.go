@@ -1,0 +1,147 @@
+package resolver
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/forward"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+)
+
+// cluster is a configured cluster, and the source that runs with those settings.
+type cluster struct {
+	Cluster
+	source *forward.Source
+	queue  *fetch.Queue
+	// origin is shared with the cluster's earlier settings, for as long as they
+	// led to the same servers.
+	origin *origin
+	// notBefore is when an edit last may have changed the cluster's answers.
+	notBefore time.Duration
+}
+
+// origin is compared by its address.
+type origin struct{ _ byte }
+
+// updateClusters gives each configured cluster a source, and closes those that
+// are no longer needed. The caller holds mu.
+func (r *Resolver) updateClusters() {
+	unclaimed := r.clusters
+	r.clusters = make(map[string]*cluster, len(r.cfg.Clusters))
+	for _, settings := range r.cfg.Clusters {
+		r.clusters[settings.Name] = unclaimed[settings.Name]
+		delete(unclaimed, settings.Name)
+	}
+	for _, settings := range r.cfg.Clusters {
+		previous := r.clusters[settings.Name]
+		if previous == nil {
+			previous = claimRenamed(unclaimed, settings)
+		}
+		r.clusters[settings.Name] = r.updateCluster(previous, settings)
+	}
+	for _, c := range unclaimed {
+		c.source.Close()
+	}
+
+	if len(r.cfg.AliasResolvers) > 0 {
+		settings := Cluster{Name: "alias_resolvers", Zones: []string{"."}, Upstreams: r.cfg.AliasResolvers}
+		r.aliasResolvers = r.updateCluster(r.aliasResolvers, settings.withDefaults())
+	} else if r.aliasResolvers != nil {
+		r.aliasResolvers.source.Close()
+		r.aliasResolvers = nil
+	}
+}
+
+// claimRenamed removes and returns the cluster that had the same servers under
+// another name, or returns nil.
+func claimRenamed(unclaimed map[string]*cluster, settings Cluster) *cluster {
+	for name, c := range unclaimed {
+		if c.sameServers(settings) {
+			delete(unclaimed, name)
+			return c
+		}
+	}
+	return nil
+}
+
+// allClusters includes the one that stands for the alias resolvers.
+func (r *Resolver) allClusters() []*cluster {
+	all := slices.Collect(maps.Values(r.clusters))
+	if r.aliasResolvers != nil {
+		all = append(all, r.aliasResolvers)
+	}
+	return all
+}
+
+// updateCluster returns the cluster for the settings. It keeps whatever the edit
+// does not make wrong of the previous one, which may be nil.
+func (r *Resolver) updateCluster(previous *cluster, c Cluster) *cluster {
+	if previous != nil && previous.equal(c) {
+		return previous
+	}
+	cfg := forward.Config{
+		Name: c.Name, Consul: c.Consul, Zones: c.Zones, Domain: c.Domain, ShortNames: c.ShortNames,
+		Upstreams: c.Upstreams, Discovered: c.Discovered, Transport: c.Transport, Policy: c.Policy,
+		Changes: c.Changes, Mark: r.marks.forName, Log: r.log,
+	}
+	next := &cluster{Cluster: c, origin: new(origin)}
+	if previous == nil {
+		next.source = forward.New(cfg)
+		next.queue = fetch.NewQueue(forward.MaxFetches)
+		return next
+	}
+	next.source = previous.source.Replace(cfg)
+	next.queue = previous.queue
+	if previous.sameServers(c) && previous.Consul == c.Consul && previous.Domain == c.Domain {
+		next.origin = previous.origin
+		next.notBefore = previous.notBefore
+	}
+	if previous.ShortNames != c.ShortNames || !slices.Equal(previous.Upstreams, c.Upstreams) {
+		next.notBefore = r.engine.Now()
+	}
+	return next
+}
+
+func (c *cluster) spec(zone string) route.Spec {
+	return route.Spec{Zone: zone, Source: c.source, Origin: c.origin, NotBefore: c.notBefore, Queue: c.queue}
+}
+
+func (r *Resolver) clusterSpecs() []route.Spec {
+	var specs []route.Spec
+	for _, settings := range r.cfg.Clusters {
+		for _, zone := range settings.Zones {
+			specs = append(specs, r.clusters[settings.Name].spec(zone))
+		}
+	}
+	return specs
+}
+
+// reverseSpecs turns the clusters' reverse ranges into zones. The narrowest
+// range comes first, and so wins.
+func (r *Resolver) reverseSpecs() []route.Spec {
+	type clusterRange struct {
+		netip.Prefix
+		cluster *cluster
+	}
+	var ranges []clusterRange
+	for _, settings := range r.cfg.Clusters {
+		for _, prefix := range settings.Reverse {
+			ranges = append(ranges, clusterRange{prefix, r.clusters[settings.Name]})
+		}
+	}
+	slices.SortStableFunc(ranges, func(a, b clusterRange) int { return b.Bits() - a.Bits() })
+	var specs []route.Spec
+	for _, each := range ranges {
+		for _, zone := range dnsname.ReverseZones(each.Prefix) {
+			spec := each.cluster.spec(zone)
+			spec.Reverse = true
+			spec.Origin = [2]any{spec.Origin, each.cluster.Zones[0]} // The answers name that zone.
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}
