@@ -28,6 +28,9 @@ type workload struct {
 	rate int  // queries a second
 	zipf bool // or else the services are asked for in turn
 
+	// askFirst asks for a name just before it changes, so that it is cached.
+	askFirst bool
+
 	change      func(*catalog) change // nil for none
 	changeEvery time.Duration
 
@@ -106,6 +109,9 @@ func (w workload) measure(b *testing.B, c *catalog, server cacher) (o outcome) {
 		h.judgeFromNow()
 		recording.Store(h)
 		w.churn(c, w.pollFor, func(ch change) {
+			if w.askFirst {
+				rig.Ask(b, rig.EDNS, running.addr, queryName(ch.service), dns.TypeA)
+			}
 			version := write(ch)
 			polls.Go(func() { poll(running.addr, h, ch.service, version) })
 		})

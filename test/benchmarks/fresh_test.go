@@ -46,8 +46,12 @@ var scenarios = []scenario{
 		{"registrations", workload{rate: 5000, zipf: true, change: (*catalog).move, changeEvery: time.Second / 20,
 			warmUp: 10 * time.Second, countFor: 8 * time.Second, pollFor: 10 * time.Second},
 			[]target{hitsAtLeast(80), agedAtMost(1200 * time.Millisecond)}},
-		// Every name is asked for each 0.5 s, so that a change always finds it cached.
-		{"quiet", workload{rate: 4000, change: (*catalog).move, changeEvery: 3 * time.Second,
+		{"quiet", workload{rate: 5000, zipf: true, askFirst: true, change: (*catalog).move, changeEvery: 3 * time.Second,
+			warmUp: 3 * time.Second, countFor: 3 * time.Second, pollFor: 21 * time.Second},
+			[]target{visibleWithin(200 * time.Millisecond)}},
+		// Every name is asked for each 0.5 s. A registration ends all their answers, so
+		// this is the most that one can cost Consul.
+		{"all-names-in-use", workload{rate: 4000, change: (*catalog).move, changeEvery: 3 * time.Second,
 			warmUp: 3 * time.Second, countFor: 3 * time.Second, pollFor: 21 * time.Second},
 			[]target{visibleWithin(200 * time.Millisecond)}},
 	}},

@@ -21,8 +21,8 @@ const (
 	restPerReadTime = 30
 
 	// The two lists of checks wake on every write to any check. Together they
-	// may take checksShare of a CPU from Consul.
-	checksShare = 0.06
+	// may take checksShare of a CPU by our estimate, which is about 7% as measured.
+	checksShare = 0.045
 	checksBurst = 30 * time.Millisecond
 	// If they have to rest for longer than this, they count as not listening.
 	maxChecksRest  = 500 * time.Millisecond
