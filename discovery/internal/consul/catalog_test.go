@@ -143,3 +143,16 @@ func TestAServiceKeepsItsTopicThroughAnyNumberOfOneOffNames(t *testing.T) {
 		}
 	})
 }
+
+func TestANewIndexOfTheSameNodesIsNoEvent(t *testing.T) {
+	inCatalog(t, func(t *testing.T, b bed) {
+		b.api.register() // The scripted lists share an index, as Consul's nearly do.
+		b.api.edit(func() { b.api.requests["nodes"] = nil })
+		time.Sleep(busyRest + tick)
+		b.api.edit(func() {
+			if n := len(b.api.requests["nodes"]); n != 1 {
+				t.Errorf("the nodes were read %d times, as if they were changing", n)
+			}
+		})
+	})
+}

@@ -42,6 +42,9 @@ type list[T any] struct {
 	take func(content T, first bool)
 	// broad means that every wake is a broad event.
 	broad bool
+	// showsEveryChange means that a new index with the same content is no wake.
+	// The index of the nodes also moves when a service is registered.
+	showsEveryChange bool
 }
 
 // check is what matters of a failing check. The field names are the API's.
@@ -53,6 +56,7 @@ type node struct{ Node, Datacenter string }
 func (c *catalog) startLists(ctx context.Context) {
 	services := list[map[string][]string]{catalog: c, state: &c.lists[0], path: "/v1/catalog/services", take: c.takeServices, broad: true}
 	nodes := list[[]node]{catalog: c, state: &c.lists[1], path: "/v1/catalog/nodes", take: c.takeNodes, broad: true}
+	nodes.showsEveryChange = true
 	critical := list[[]check]{catalog: c, state: &c.lists[2], path: "/v1/health/state/critical", take: c.checkComparer()}
 	warning := list[[]check]{catalog: c, state: &c.lists[3], path: "/v1/health/state/warning", take: c.checkComparer()}
 	for _, follow := range []func(context.Context){services.follow, nodes.follow, critical.follow, warning.follow} {
@@ -114,6 +118,9 @@ func (l list[T]) record(ctx context.Context, content T, r, last *reply, blocked 
 	}
 	first := last == nil
 	woke := !first && r.index != last.index
+	if l.showsEveryChange && woke && r.index > last.index {
+		woke = r.digest != last.digest
+	}
 	l.take(content, first)
 	if woke && (l.broad || r.index < last.index) {
 		l.noteBroadEvent()
