@@ -53,6 +53,7 @@ func serve(cmd *cobra.Command, source *configSource) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	var background sync.WaitGroup
 	background.Go(func() { stopOnSignal(ctx, stops, g, stop) })
+	background.Go(func() { tuneGC(ctx) })
 	if source.path != "" {
 		background.Go(func() { followFile(ctx, source, hangups, g, level) })
 	}

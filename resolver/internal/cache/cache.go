@@ -96,17 +96,30 @@ func (c *Cache) Put(hash uint64, e *Entry) {
 		c.entries.Add(1)
 	}
 	s.mu.Unlock()
-	c.shrink(shardOf(hash) + 1)
 
-	// A larger index starts empty, and fills as names are asked for.
-	if old, bits := c.index.Load(), indexBits(c.entries.Load(), c.limit.Load()); 1<<bits > len(old.buckets) {
-		c.index.CompareAndSwap(old, newIndex(bits))
+	current := c.index.Load()
+	if bits := indexBits(c.entries.Load(), c.limit.Load()); 1<<bits > len(current.buckets) {
+		c.replaceIndex(current, bits)
+	}
+	c.shrink(shardOf(hash) + 1)
+}
+
+// replaceIndex swaps old for an index of another size, unless someone else has.
+// The new one starts empty, and fills as names are asked for.
+func (c *Cache) replaceIndex(old *index, bits int) {
+	replacement := newIndex(bits)
+	if c.index.CompareAndSwap(old, replacement) {
+		c.bytes.Add(replacement.cost() - old.cost())
 	}
 }
 
 // Resize sets a new limit, and evicts down to it.
 func (c *Cache) Resize(limit int64) {
 	c.limit.Store(limit)
+	current := c.index.Load()
+	if bits := indexBits(math.MaxInt64, limit); 1<<bits < len(current.buckets) {
+		c.replaceIndex(current, bits)
+	}
 	c.shrink(0)
 }
 
@@ -114,7 +127,7 @@ func (c *Cache) Resize(limit int64) {
 // and one entry may be larger than a shard's share. It passes over the smaller
 // ones, or chance would wear some down to where even names in use are oldest.
 func (c *Cache) shrink(next int) {
-	for ; c.bytes.Load() > c.limit.Load(); next++ {
+	for ; c.bytes.Load() > c.limit.Load() && c.entries.Load() > 0; next++ {
 		s := &c.shards[next%len(c.shards)]
 		s.mu.Lock()
 		if int64(s.lru.Len()*len(c.shards)) >= c.entries.Load() {
@@ -145,7 +158,8 @@ func (c *Cache) remove(s *shard, hash uint64, e *Entry) {
 	c.entries.Add(-1)
 }
 
-// Usage returns the entries and bytes held, and the evictions so far.
+// Usage returns the entries and bytes held, and the evictions so far. The bytes
+// include the index.
 func (c *Cache) Usage() (entries int, bytes, evictions int64) {
 	return int(c.entries.Load()), c.bytes.Load(), c.evictions.Load()
 }

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"sync"
 	"testing"
-	"unsafe"
 
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
@@ -96,11 +95,5 @@ func TestEqualHashesAreNotConfused(t *testing.T) {
 		if c.Get(&other) != nil {
 			t.Errorf("%+v found the entry of %+v", other, key)
 		}
-	}
-}
-
-func TestCostCoversTheEntryItself(t *testing.T) {
-	if size := unsafe.Sizeof(Entry{}); size > entryBytes {
-		t.Errorf("an Entry takes %d bytes, and is charged %d", size, entryBytes)
 	}
 }

@@ -62,17 +62,3 @@ func (e *Entry) Age(now time.Duration) uint32 { return uint32(max(now-e.Fetched,
 func (e *Entry) matches(key *Key) bool {
 	return e.Route == key.Route && e.View == key.View && e.Type == key.Type && e.Name() == string(key.Name)
 }
-
-// entryBytes is the allocator's size class for an Entry.
-const entryBytes = 128
-
-// cost is the heap that the entry keeps alive.
-func (e *Entry) cost() int64 {
-	const overhead = entryBytes + 80 + 32 // with the LRU's list element and a slot in its map
-	const stamp = 16
-	return int64(overhead + allocated(e.Size()) + stamp*len(e.Stamps))
-}
-
-// allocated estimates what the allocator rounds a size up to. Its size classes
-// are 16 bytes apart at first, and at most an eighth apart after that.
-func allocated(size int) int { return (size + size/16 + 15) &^ 15 }
