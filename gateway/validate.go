@@ -1,12 +1,13 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/zoneferry/zoneferry/internal/problems"
 )
 
 const (
@@ -32,7 +33,8 @@ const (
 //   - Choices such as Type and Level are in lower case, with defaults filled in.
 //
 // Normalizing the result changes nothing. The error is an [errors.Join] of
-// every problem found, each one line of the form "key: cause; remedy".
+// the problems found, each one line of the form "key: cause; remedy". After the
+// first 50, a last line counts the rest.
 func (c Config) Normalize() (Config, error) {
 	var v validator
 	c.Listen, c.Admin = v.listeners(c.Listen, c.Admin)
@@ -51,7 +53,7 @@ func (c Config) Normalize() (Config, error) {
 	c.ProxyProtocol.From = v.ranges("proxy_protocol.from", c.ProxyProtocol.From)
 	v.limits(c.Limits)
 	c.Log = v.log(c.Log)
-	if err := errors.Join(v.problems...); err != nil {
+	if err := v.problems.Err(); err != nil {
 		return Config{}, err
 	}
 	return c, nil
@@ -60,12 +62,12 @@ func (c Config) Normalize() (Config, error) {
 // validator has a method for each section of a Config. It collects problems
 // instead of stopping at one, so that a file can be fixed in a single pass.
 type validator struct {
-	problems []error
+	problems problems.List
 	bound    []boundAddress
 }
 
 func (v *validator) refuse(key, format string, args ...any) {
-	v.problems = append(v.problems, fmt.Errorf("%s: %w", key, fmt.Errorf(format, args...)))
+	v.problems.Addf(key, format, args...)
 }
 
 // list returns the canonical form of each item, without repeats.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/configfile"
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/problems"
 )
 
 // configSource is where a command's configuration comes from: its flags, the
@@ -105,12 +106,12 @@ func listProblems(subject string, err error) error {
 	return problemList{subject, err}
 }
 
-func (l problemList) lines() []string { return strings.Split(l.error.Error(), "\n") }
-func (l problemList) Unwrap() error   { return l.error }
+func (l problemList) Unwrap() error { return l.error }
 
 func (l problemList) Error() string {
 	count := "1 problem"
-	if n := len(l.lines()); n > 1 {
+	lines, omitted := problems.Split(l.error)
+	if n := len(lines) + int(omitted); n > 1 {
 		count = fmt.Sprintf("%d problems", n)
 	}
 	return fmt.Sprintf("%s has %s:\n%v", l.subject, count, l.error)
@@ -119,7 +120,11 @@ func (l problemList) Error() string {
 // problemsOf returns each problem in an error from load, without the heading.
 func problemsOf(err error) []string {
 	if list, ok := errors.AsType[problemList](err); ok {
-		return list.lines()
+		lines, omitted := problems.Split(list.error)
+		if omitted > 0 {
+			lines = append(lines, fmt.Sprintf("there are %d more problems than are shown here", omitted))
+		}
+		return lines
 	}
 	return []string{err.Error()}
 }

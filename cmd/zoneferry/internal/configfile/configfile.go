@@ -1,5 +1,6 @@
 // Package configfile builds a [gateway.Config] from a YAML, JSON or TOML file,
-// ZONEFERRY_* variables and flags. Of this module it imports only gateway.
+// ZONEFERRY_* variables and flags. Of this module it imports only gateway and
+// internal/problems.
 //
 // Viper layers the three sources, but its Unmarshal is not used: that takes 5
 // for five nanoseconds, wraps numbers that overflow and misses unknown keys
@@ -8,13 +9,14 @@
 package configfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/problems"
 )
 
 // maxFileSize is far above any real configuration. It stops a wrong path, such
@@ -41,11 +43,12 @@ func Read(path string) ([]byte, error) {
 // Parse returns the normalized configuration that data describes, overridden by
 // the environment and then by flags. The extension of name gives the format.
 // The error has one line for each problem, of the form "key: cause; remedy".
+// After the first 50, a last line counts the rest.
 func Parse(name string, data []byte, flags Flags) (gateway.Config, error) {
 	d := &decoder{layers: newLayers(flags, nil)}
 	document, err := readDocument(name, data, &d.report)
 	if err != nil {
-		return gateway.Config{}, err
+		return gateway.Config{}, problems.Shorten(err)
 	}
 	return d.build(document)
 }
@@ -68,17 +71,28 @@ func (d *decoder) build(document map[string]any) (gateway.Config, error) {
 	if d.consulEnvironment {
 		cfg.Clusters[0].Consul.FromEnvironment = true
 	}
-	cfg, err := cfg.Normalize()
-	d.merge(err)
-	if len(d.problems) == 0 {
-		return cfg, nil
+	// With so many values unread, validation would mostly count them again.
+	if !d.overflowed() {
+		var err error
+		cfg, err = cfg.Normalize()
+		d.merge(err)
 	}
-	lines := make([]error, len(d.problems))
-	for i, p := range d.problems {
-		if origin := d.layers.origin(p.key); origin != "" {
-			p.text += " (set by " + origin + ")"
+	if err := d.problems.Err(); err != nil {
+		return gateway.Config{}, d.withOrigins(err)
+	}
+	return cfg, nil
+}
+
+// withOrigins names the flag or variable behind each problem that has one.
+func (d *decoder) withOrigins(err error) error {
+	lines, omitted := problems.Split(err)
+	list := problems.List{Omitted: omitted}
+	for _, line := range lines {
+		key, text, _ := strings.Cut(line, ": ")
+		if origin := d.layers.origin(key); origin != "" {
+			text += " (set by " + origin + ")"
 		}
-		lines[i] = fmt.Errorf("%s: %s", p.key, p.text)
+		list.Addf(key, "%s", text)
 	}
-	return gateway.Config{}, errors.Join(lines...)
+	return list.Err()
 }

@@ -177,8 +177,8 @@ func TestEveryKeyIsDecodable(t *testing.T) {
 			visit(key+"[]", typ.Elem(), false)
 		default:
 			var d decoder
-			if d.setting(key, "0", reflect.New(typ).Elem(), isSize); len(d.problems) > 0 {
-				t.Errorf("%s cannot be decoded: %v", key, d.problems)
+			if d.setting(key, "0", reflect.New(typ).Elem(), isSize); d.problems.Err() != nil {
+				t.Errorf("%s cannot be decoded: %v", key, d.problems.Err())
 			}
 		}
 	}

@@ -54,6 +54,9 @@ func toUTF8(data []byte) ([]byte, error) {
 // decodeWithViper calls the codec directly, since ReadConfig would fold the
 // case of keys and split them at dots before they could be checked.
 func decodeWithViper(format string, text []byte) (map[string]any, error) {
+	if err := checkBrackets(text); err != nil {
+		return nil, err
+	}
 	codec, err := viper.NewCodecRegistry().Decoder(format)
 	if err != nil {
 		return nil, err
@@ -65,8 +68,8 @@ func decodeWithViper(format string, text []byte) (map[string]any, error) {
 // readTOML has no use for a report, because TOML's grammar forbids repeated keys.
 func readTOML(text []byte, _ *report) (map[string]any, error) {
 	document, err := decodeWithViper("toml", text)
-	if err == nil {
-		return document, nil
+	if err == nil || errors.Is(err, errTooDeep) {
+		return document, err
 	}
 	cause := oneLine(strings.TrimPrefix(err.Error(), "toml: "))
 	var located interface{ Position() (line, column int) }

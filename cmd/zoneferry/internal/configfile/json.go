@@ -35,15 +35,16 @@ func findRepeatedKeys(key string, tokens *json.Decoder, r *report) error {
 	for i := 0; tokens.More(); i++ {
 		child := itemKey(key, i)
 		if opening == json.Delim('{') {
-			name, err := tokens.Token()
+			token, err := tokens.Token()
 			if err != nil {
 				return err
 			}
-			child = childKey(key, fmt.Sprint(name))
-			if seen[child] {
+			name := fmt.Sprint(token)
+			child = childKey(key, name)
+			if seen[name] {
 				r.add(child, "the key appears twice; keep one")
 			}
-			seen[child] = true
+			seen[name] = true
 		}
 		if err := findRepeatedKeys(child, tokens, r); err != nil {
 			return err

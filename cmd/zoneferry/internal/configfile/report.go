@@ -5,20 +5,23 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/zoneferry/zoneferry/internal/problems"
 )
 
-type problem struct{ key, text string }
+// maxKeyLength bounds a name in a key, which every key below it repeats.
+const maxKeyLength = 64
 
 // report collects the problems of one configuration.
 type report struct {
-	problems []problem
+	problems problems.List
 	// unread holds the keys whose values did not reach the Config. What
 	// validation says about those would only repeat the first problem.
 	unread map[string]bool
 }
 
 func (r *report) add(key, format string, args ...any) {
-	r.problems = append(r.problems, problem{key, fmt.Sprintf(format, args...)})
+	r.problems.Addf(key, format, args...)
 }
 
 // reject reports a value that could not be read.
@@ -28,18 +31,23 @@ func (r *report) reject(key string, err error) {
 }
 
 func (r *report) markUnread(key string) {
+	if r.overflowed() {
+		return
+	}
 	if r.unread == nil {
 		r.unread = map[string]bool{}
 	}
 	r.unread[key] = true
 }
 
+// overflowed reports whether there are more problems than can be listed.
+func (r *report) overflowed() bool { return r.problems.Omitted > 0 }
+
 // merge adds the problems that gateway.Config.Normalize found.
 func (r *report) merge(err error) {
-	if err == nil {
-		return
-	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
+	lines, omitted := problems.Split(err)
+	r.problems.Omitted += omitted
+	for _, line := range lines {
 		key, text, _ := strings.Cut(line, ": ")
 		if !nearest(r.unread, key) {
 			r.add(key, "%s", text)
@@ -61,6 +69,9 @@ func nearest[V any](m map[string]V, key string) V {
 
 // childKey quotes a name that would be invisible or would break the line.
 func childKey(parent, name string) string {
+	if len(name) > maxKeyLength {
+		name = strings.ToValidUTF8(name[:maxKeyLength], "") + "..."
+	}
 	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
 		name = strconv.Quote(name)
 	}

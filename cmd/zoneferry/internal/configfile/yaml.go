@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,6 +20,9 @@ func readYAML(text []byte, r *report) (map[string]any, error) {
 	}
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf(`line %d: the file is not a set of keys; write "key: value" lines, such as "clusters:" with a list below it`, root.Line)
+	}
+	if _, err := (anchorSizes{}).measure(root, 1); err != nil {
+		return nil, err
 	}
 	prepareNode("", root, r)
 	var document map[string]any
@@ -88,7 +92,22 @@ func prepareMapping(key string, node *yaml.Node, r *report) {
 		prepareNode(child, value, r)
 		kept = append(kept, name, value)
 	}
-	node.Content = kept
+	node.Content = splitLongMapping(kept)
+}
+
+// splitLongMapping rewrites a mapping of very many keys as a merge of short
+// ones. The library compares every pair of keys in a mapping, which takes
+// minutes for the largest file. No valid mapping is long enough to be split.
+func splitLongMapping(content []*yaml.Node) []*yaml.Node {
+	const maxNodes = 2 * 128 // keys and values alternate
+	if len(content) <= maxNodes {
+		return content
+	}
+	parts := &yaml.Node{Kind: yaml.SequenceNode}
+	for part := range slices.Chunk(content, maxNodes) {
+		parts.Content = append(parts.Content, &yaml.Node{Kind: yaml.MappingNode, Content: part})
+	}
+	return []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!merge", Value: "<<"}, parts}
 }
 
 func yamlError(err error) error {
@@ -97,5 +116,16 @@ func yamlError(err error) error {
 	if line, rest, found := strings.Cut(cause, ": "); found && strings.HasPrefix(line, "line ") {
 		place, cause = line+": ", rest
 	}
-	return fmt.Errorf(`%snot valid YAML (%s); indent with spaces, not tabs, and quote addresses such as ":8053" and "[::1]:53"`, place, cause)
+	remedy := `indent with spaces, not tabs, and quote addresses such as ":8053" and "[::1]:53"`
+	switch {
+	case strings.Contains(cause, "exceeded max depth"):
+		return fmt.Errorf("%s%w", place, errTooDeep)
+	case strings.Contains(cause, "excessive aliasing"):
+		return errAliases
+	case strings.Contains(cause, "contains itself"):
+		remedy = "move the alias out of the value that it stands for"
+	case strings.Contains(cause, "alphabetic or numeric character"), strings.Contains(cause, "unknown anchor"):
+		remedy = `quote a value that starts with * or &, as in "*.fleet.internal", or YAML takes it for an alias or an anchor`
+	}
+	return fmt.Errorf("%snot valid YAML (%s); %s", place, cause, remedy)
 }
