@@ -148,6 +148,9 @@ func (g *Gateway) start() {
 	}
 	status := g.Status()
 	g.log.Info("serving", "listen", status.Listen, "admin", status.Admin, "zones", len(status.Zones))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.logWarnings()
 }
 
 func (g *Gateway) newSession(stream bool, later listen.Later) listen.Answer {

@@ -2,7 +2,10 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 )
 
 // Reload applies the configuration that load returns, and loses no query. If
@@ -31,6 +34,7 @@ func (g *Gateway) Reload(load func() (Config, error)) error {
 	g.reloads.Applied++
 	g.reloads.Error = ""
 	g.log.Info("reloaded")
+	g.logWarnings()
 	if len(g.reloads.NeedsRestart) > 0 {
 		g.log.Warn("some changed settings need a restart, and keep their old values", "keys", g.reloads.NeedsRestart)
 	}
@@ -38,12 +42,30 @@ func (g *Gateway) Reload(load func() (Config, error)) error {
 }
 
 func (g *Gateway) apply(cfg Config) error {
-	var needsRestart []string
-	keepRunning(&needsRestart, "listen", &cfg.Listen, g.cfg.Listen)
-	keepRunning(&needsRestart, "admin", &cfg.Admin, g.cfg.Admin)
-	keepRunning(&needsRestart, "log.format", &cfg.Log.Format, g.cfg.Log.Format)
+	cfg, needsRestart, err := withoutRestart(cfg, g.cfg)
+	g.reloads.NeedsRestart = needsRestart
+	if err != nil {
+		return err
+	}
+	g.cfg = cfg
+	retired := g.updateWatchers()
+	g.resolver.Apply(g.resolverConfig())
+	closeWatchers(retired)
+	if g.federation != nil {
+		g.federation.Update(federationSettings(cfg))
+	}
+	g.dns.SetOptions(listenOptions(cfg))
+	return nil
+}
+
+// withoutRestart returns as much of cfg as can be applied to a gateway that runs
+// with old, and the keys that have to keep their old values.
+func withoutRestart(cfg, old Config) (_ Config, needsRestart []string, _ error) {
+	keepRunning(&needsRestart, "listen", &cfg.Listen, old.Listen)
+	keepRunning(&needsRestart, "admin", &cfg.Admin, old.Admin)
+	keepRunning(&needsRestart, "log.format", &cfg.Log.Format, old.Log.Format)
 	next := &cfg.Federation
-	running := g.cfg.Federation
+	running := old.Federation
 	if next.on() != running.on() {
 		keepRunning(&needsRestart, "federation", next, running)
 	} else {
@@ -53,22 +75,23 @@ func (g *Gateway) apply(cfg Config) error {
 		keepRunning(&needsRestart, "federation.cert_file", &next.CertFile, running.CertFile)
 		keepRunning(&needsRestart, "federation.key_file", &next.KeyFile, running.KeyFile)
 	}
-	// The configuration was checked against its own listeners, but we keep the
-	// running ones. Check again, in case an upstream is one of those.
-	cfg, err := cfg.Normalize()
+	// The configuration was valid as a whole, but may not be with the old values.
+	// Groups of peers' zones, or a file without clusters, need federation. They
+	// wait for the same restart.
+	usable, err := cfg.Normalize()
+	if err != nil && slices.Contains(needsRestart, "federation") {
+		keepRunning(&needsRestart, "groups", &cfg.Groups, old.Groups)
+		usable, err = cfg.Normalize()
+		if err != nil {
+			keepRunning(&needsRestart, "clusters", &cfg.Clusters, old.Clusters)
+			usable, err = cfg.Normalize()
+		}
+	}
 	if err != nil {
-		return err
+		// For example, an upstream is at the address of the old listener.
+		err = fmt.Errorf("the change of %s needs a restart, and the other changes cannot be applied before it:\n%w", strings.Join(needsRestart, ", "), err)
 	}
-	g.cfg = cfg
-	g.reloads.NeedsRestart = needsRestart
-	retired := g.updateWatchers()
-	g.resolver.Apply(g.resolverConfig())
-	closeWatchers(retired)
-	if g.federation != nil {
-		g.federation.Update(federationSettings(cfg))
-	}
-	g.dns.SetOptions(listenOptions(cfg))
-	return nil
+	return usable, needsRestart, err
 }
 
 // keepRunning keeps a setting at its running value, and notes the key if that differs.

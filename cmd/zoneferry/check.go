@@ -16,7 +16,8 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Validate a configuration without using the network",
 		Long: `Check reads the same file, flags and ZONEFERRY_* variables as serve. It prints
-what would be served, or else every problem, each with its key and a remedy.`,
+what would be served, or else the problems, each with its key and a remedy. A
+doubtful setting gets a warning, and the exit status is still 0.`,
 		Example: "  zoneferry check --config zoneferry.yaml",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -31,10 +32,18 @@ what would be served, or else every problem, each with its key and a remedy.`,
 		if err != nil {
 			return err
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), summarize(cfg))
+		_, err = io.WriteString(cmd.OutOrStdout(), summarize(cfg)+listWarnings(cfg.Warnings()))
 		return err
 	}
 	return cmd
+}
+
+func listWarnings(warnings []gateway.Warning) string {
+	var b strings.Builder
+	for _, w := range warnings {
+		fmt.Fprintf(&b, "\nwarning %s: %s: %s\n  fix: %s\n", w.Code, w.Key, w.Message, w.Fix)
+	}
+	return b.String()
 }
 
 // summarize shows how a configuration was understood, with defaults filled in.

@@ -25,6 +25,7 @@ type Status struct {
 	TCP        TCP         `json:"tcp"`
 	LogDropped uint64      `json:"log_dropped"` // lines that the log could not keep up with
 	Reload     Reload      `json:"reload"`
+	Warnings   []Warning   `json:"warnings"`
 }
 
 // Resolver is the part of [Status] that concerns answering.

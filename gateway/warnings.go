@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/problems"
+	"github.com/zoneferry/zoneferry/internal/report"
+)
+
+// Warning is a setting that is valid, but probably not what was meant.
+type Warning = report.Warning
+
+// Warnings returns the first 50 doubtful settings of a normalized configuration.
+// It uses no network. It reads the federation's certificate, and leaves out
+// what depends on that if the files cannot be used.
+func (c Config) Warnings() []Warning { return c.warnings(certifiedScope(c)) }
+
+// warnings runs every check. A new kind of warning is a method of reviewer that
+// is called here, a code in package report, and a row in the manual.
+func (c Config) warnings(scope *federationScope) []Warning {
+	r := reviewer{cfg: c, scope: scope, warnings: []Warning{}}
+	r.members()
+	r.announcements()
+	return r.warnings
+}
+
+// reviewer has a method for each kind of warning.
+type reviewer struct {
+	cfg      Config
+	scope    *federationScope // nil if federation is off, or its certificate is unknown
+	warnings []Warning
+}
+
+func (r *reviewer) warn(code, key, fix, format string, args ...any) {
+	if len(r.warnings) < problems.MaxListed {
+		r.warnings = append(r.warnings, Warning{Code: code, Key: key, Message: fmt.Sprintf(format, args...), Fix: fix})
+	}
+}
+
+// federationScope is what the certificate and federation.accept allow.
+type federationScope struct {
+	announced []string // our zones that peers are told of
+	accept    []string // peers' zones must lie at or below one of these
+}
+
+// certifiedScope reads the scope that a gateway would have, or returns nil.
+func certifiedScope(c Config) *federationScope {
+	f := c.Federation
+	if !f.on() {
+		return nil
+	}
+	id, err := certs.Load(f.CAFile, f.CertFile, f.KeyFile)
+	if err != nil {
+		return nil
+	}
+	names := certs.Zones(id.Cert.Leaf)
+	scope := &federationScope{accept: f.Accept}
+	if len(f.Accept) == 0 {
+		for _, name := range names {
+			scope.accept = append(scope.accept, dnsname.Parent(name))
+		}
+	}
+	for _, cluster := range c.Clusters {
+		for _, zone := range cluster.Zones {
+			if withinAny(zone, names) {
+				scope.announced = append(scope.announced, zone)
+			}
+		}
+	}
+	return scope
+}
+
+// runningScope is the scope in force, which follows a renewed certificate. It
+// is nil until federation has started.
+func runningScope(status *report.Federation) *federationScope {
+	if status == nil || status.Accept == nil {
+		return nil
+	}
+	return &federationScope{announced: status.Announced, accept: status.Accept}
+}
+
+// logWarnings logs those of the configuration in force. The caller holds mu.
+func (g *Gateway) logWarnings() {
+	for _, w := range g.cfg.Warnings() {
+		g.log.Warn("doubtful setting", "code", w.Code, "key", w.Key, "problem", w.Message, "fix", w.Fix)
+	}
+}
+
+func withinAny(name string, zones []string) bool {
+	return slices.ContainsFunc(zones, func(zone string) bool { return dnsname.Within(name, zone) })
+}

@@ -1,0 +1,15 @@
+package report
+
+// The codes of a [Warning]. They are public, and doctor's findings share them.
+const (
+	MemberUnknown = "member-unknown"
+	NotAnnounced  = "not-announced"
+)
+
+// Warning is a setting that is valid, but probably not what was meant.
+type Warning struct {
+	Code    string `json:"code"`
+	Key     string `json:"key"`     // such as groups[0].members
+	Message string `json:"message"` // whole sentences, as is Fix
+	Fix     string `json:"fix"`
+}
