@@ -68,9 +68,18 @@ func describeStatus(t *table, s *report.Status) {
 	if len(s.Reload.NeedsRestart) > 0 {
 		t.row("needs a restart", strings.Join(s.Reload.NeedsRestart, " "))
 	}
+	for _, w := range s.Warnings {
+		t.row("warning", fmt.Sprintf("%s: %s: %s %s", w.Code, w.Key, w.Message, w.Fix))
+	}
 	t.section("ZONE", "KIND", "SOURCE")
 	for _, zone := range s.Zones {
 		t.row(display.Zone(zone.Name), zone.Kind, zone.Source)
+	}
+	if len(s.Unreachable) > 0 {
+		t.section("UNREACHABLE ZONE", "CAUSE", "REASON")
+	}
+	for _, zone := range s.Unreachable {
+		t.row(display.Zone(zone.Name), zone.Cause, zone.Reason)
 	}
 	describeClusters(t, s.Clusters)
 	if s.Federation != nil {
@@ -127,7 +136,13 @@ func describeFederation(t *table, f *report.Federation) {
 	t.section("PEER", "STATE", "ROUND TRIP", "ZONES", "NOTES")
 	t.row(cmp.Or(f.Advertise, "-"), "ourselves", "-", zones(f.Announced), "certificate expires "+f.CertExpires.Format(time.DateOnly))
 	for _, p := range f.Peers {
-		t.row(p.Address, p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
+		t.row(display.Peer(p.Name, p.Address), p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
+	}
+	if len(f.NotDialable) > 0 {
+		t.section("CANNOT DIAL US", "REASON")
+	}
+	for _, failure := range f.NotDialable {
+		t.row(display.Peer(failure.Name, failure.Address), failure.Reason)
 	}
 	if len(f.Refusals) > 0 {
 		t.section("REFUSED", "LAST", "REASON")

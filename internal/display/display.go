@@ -16,6 +16,15 @@ func Zone(zone string) string {
 	return strings.TrimSuffix(zone, ".")
 }
 
+// Peer returns a peer's name with its address beside it, or the address alone
+// while the name is unknown.
+func Peer(name, address string) string {
+	if name == "" {
+		return address
+	}
+	return name + " (" + address + ")"
+}
+
 // Millis words a time, where 0 means not measured.
 func Millis(seconds float64) string {
 	if seconds == 0 {

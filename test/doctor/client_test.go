@@ -64,6 +64,8 @@ func TestAStubThatPointsStraightAtConsulIsNamed(t *testing.T) {
 		resolver := startStub(t, "consul.local", consul.DNS)
 		diagnose(t, web+".local", "--gateway", consul.DNS, "--resolver", resolver).errors("zone-not-served").
 			says("zone-not-served", "domain is consul,", "--zone consul.local --domain consul --upstream "+consul.DNS)
+		diagnose(t, web+".local").errors("zone-not-served").says("zone-not-served", "straight at Consul", "--gateway")
+		diagnose(t, web, "--resolver", replying(t, dns.RcodeRefused, "")).errors("stub-missing")
 		diagnose(t, web, "--gateway", consul.DNS).errors().warnings("answers-trimmed").says("answers-trimmed", "3 of 5")
 
 		// With a recursor, the name is denied by the Internet instead.

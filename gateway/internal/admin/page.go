@@ -20,6 +20,7 @@ var pageText string
 func parsePage() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"zone":    display.Zone,
+		"peer":    display.Peer,
 		"millis":  display.Millis,
 		"size":    display.Size,
 		"hitRate": report.Queries.HitRate,

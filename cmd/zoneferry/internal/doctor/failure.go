@@ -25,6 +25,10 @@ func (l lookup) judgeMissing(ctx context.Context) Finding {
 	if zone == "" && !ownsDenial(r, l.name) {
 		return l.notServed(ctx)
 	}
+	if strings.Contains(r.reason().ExtraText, "member") {
+		return failed(nameNotFound, "%s gives %s for %s.", l.server, r, l.name).
+			fix("Check the cluster's label in the name against the group's members.")
+	}
 	// Neither the SOA nor AA shows that Consul is behind a zone: a group has both
 	// whatever its members, and a recursive resolver clears AA.
 	var own, addr reply
@@ -62,6 +66,9 @@ func ownsDenial(r reply, name Name) bool {
 
 // judgeFailure explains a reply that is neither an answer nor NXDOMAIN.
 func (l lookup) judgeFailure(ctx context.Context) Finding {
+	if finding, ok := l.judgeUnreachableZone(); ok {
+		return finding
+	}
 	r := l.best()
 	reason := r.reason()
 	switch {

@@ -101,7 +101,7 @@ func (e *exam) checkLinks(f *report.Federation) {
 	expired := func(problem string) bool { return strings.Contains(problem, "certificate expired") }
 	linked := 0
 	for _, p := range f.Peers {
-		peer, problem := "peer "+display.Text(p.Address), display.Text(p.Problem)
+		peer, problem := "peer "+display.Text(display.Peer(p.Name, p.Address)), display.Text(p.Problem)
 		switch {
 		case p.State == report.Up:
 			linked++
@@ -116,6 +116,11 @@ func (e *exam) checkLinks(f *report.Federation) {
 		}
 	}
 	e.add(fine("The running gateway is linked to %s.", count(linked, "peer")))
+	for _, failure := range f.NotDialable {
+		e.add(failed(notDialable, "Peer %s cannot dial this gateway's advertised address %s: %s. It cannot resolve this gateway's zones.",
+			display.Text(display.Peer(failure.Name, failure.Address)), display.Text(f.Advertise), display.Text(failure.Reason)).
+			fix("Check federation.advertise, and open TCP to it from the other clusters, through a balancer that does not end TLS."))
+	}
 	for _, r := range f.Refusals {
 		from, reason := display.Text(r.From), display.Text(r.Reason)
 		switch {

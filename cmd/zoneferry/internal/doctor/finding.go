@@ -15,7 +15,8 @@ const (
 	Error   = "error" // the one that makes a run fail
 )
 
-// The codes are public: scripts match on them, and the manual lists them.
+// The codes are public: scripts match on them, and the manual lists them. The
+// codes of a configuration's warnings are in package report.
 const (
 	passed  = "ok"
 	skipped = "skipped"
@@ -31,6 +32,7 @@ const (
 	lookupFails     = "lookup-fails"
 	nameNotFound    = "name-not-found"
 	notAllowed      = "not-allowed"
+	notDialable     = "not-dialable"
 	peerUnreachable = "peer-unreachable"
 	portInUse       = "port-in-use"
 	stubMissing     = "stub-missing"

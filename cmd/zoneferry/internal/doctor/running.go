@@ -39,6 +39,7 @@ func (e *exam) gatewaySide(ctx context.Context, cfg gateway.Config) {
 	for _, zone := range zonesOf(cfg) {
 		e.checkMDNS("The zone", zone)
 	}
+	e.checkWarnings(cfg)
 	together(work...)
 	if s.trap != nil {
 		s.trap.close()
@@ -56,7 +57,7 @@ func (e *exam) checkSite(ctx context.Context, s *site) {
 		e.checkRunning(s.cfg, status)
 	case err != nil && answersAsGateway(ctx, s.cfg):
 		e.add(warned(statusUnavailable, "A zoneferry answers on %s, but its status cannot be read (%s). It is taken to run from this configuration; ports, loops and learned peers are not checked.", s.cfg.Listen[0], describe(err)).
-			fix("Set admin, and include this machine's own address in allow."))
+			fix("Set admin, and include this machine's own address in allow. A change of admin needs a restart."))
 	default:
 		s.trap = e.checkPorts(s.cfg)
 	}
@@ -69,12 +70,13 @@ func (e *exam) checkRunning(cfg gateway.Config, status *report.Status) {
 			fix("Mend the file that it runs from, or send it SIGHUP if that is done."))
 	}
 	if keys := status.Reload.NeedsRestart; len(keys) > 0 {
-		e.add(warned(reloadPending, "The gateway still runs with its old %s, which a reload cannot change. It is to listen on %s.", list(keys), list(cfg.Listen)).
+		e.add(warned(reloadPending, "The gateway still runs with its old %s, since the change needs a restart. It is to listen on %s.", list(keys), list(cfg.Listen)).
 			fix("Restart it."))
 	}
 	for _, c := range status.Clusters {
 		e.checkWatches(c)
 	}
+	e.checkUnreachableZones(status)
 }
 
 // checkWatches says nothing of an API that is down, which checkAPI reports.
@@ -128,8 +130,15 @@ func runsFrom(status *report.Status, cfg gateway.Config) bool {
 	lacksZone := func(zone string) bool {
 		return !slices.ContainsFunc(status.Zones, func(z report.Zone) bool { return z.Name == zone })
 	}
-	return (slices.EqualFunc(status.Listen, cfg.Listen, sameListener) || slices.Contains(status.Reload.NeedsRestart, "listen")) &&
-		slices.EqualFunc(status.Clusters, cfg.Clusters, sameCluster) && !slices.ContainsFunc(zonesOf(cfg), lacksZone)
+	pending := func(key string) bool { return slices.Contains(status.Reload.NeedsRestart, key) }
+	if !slices.EqualFunc(status.Listen, cfg.Listen, sameListener) && !pending("listen") {
+		return false
+	}
+	// A gateway that could not take up all of its file still has the old zones.
+	if pending("groups") || pending("clusters") || status.Reload.Error != "" {
+		return true
+	}
+	return slices.EqualFunc(status.Clusters, cfg.Clusters, sameCluster) && !slices.ContainsFunc(zonesOf(cfg), lacksZone)
 }
 
 // answersAsGateway recognises a gateway without its status, by how it refuses.

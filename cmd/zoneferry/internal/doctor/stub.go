@@ -80,8 +80,18 @@ func (r resolverLookup) failsBehind(ctx context.Context) Finding {
 // deniedElsewhere is for a resolver whose denial is not the zone's, with no
 // gateway to compare it with.
 func (r resolverLookup) deniedElsewhere(ctx context.Context) Finding {
+	if r.refusesOnlyThisSuffix(ctx) {
+		return failed(zoneNotServed, "%s gives %s for %s, but does not refuse other names. It probably has a stub for %s whose server does not serve that suffix, as when a stub points straight at Consul.", r.server, r.best(), r.name, show(r.name.suffix())).
+			fix("Run doctor again with --gateway set to the address that the stub forwards to, and --resolver %s.", r.addr)
+	}
 	return failed(stubMissing, "%s gives %s for %s, with no sign that the query reached Consul or a gateway. It probably has no stub for %s.%s", r.server, r.best(), r.name, show(r.name.suffix()), r.hint(ctx)).
 		fix("Add the stub that zoneferry stub prints. To be sure first, run doctor again with --gateway ADDR --resolver %s.", r.addr)
+}
+
+// refusesOnlyThisSuffix tells a refusal that a stub has passed on from the
+// resolver's own, which a name in no zone would get too.
+func (r resolverLookup) refusesOnlyThisSuffix(ctx context.Context) bool {
+	return r.best().rcode() == dns.RcodeRefused && r.aside(ctx, r.best(), nowhere, dns.TypeA).settled()
 }
 
 // hint is a sentence about another zone that has the name, or "". With no

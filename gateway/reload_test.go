@@ -1,0 +1,44 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/rig"
+)
+
+func TestWhatDependsOnARestartWaitsForIt(t *testing.T) {
+	normal := func(change func(*Config)) Config {
+		cfg := federatedWest(t)
+		change(&cfg)
+		cfg, err := cfg.Normalize()
+		rig.Must(t, err)
+		return cfg
+	}
+	alone := normal(func(c *Config) { c.Federation, c.Groups = Federation{}, nil })
+	federated := normal(func(*Config) {})
+	for name, test := range map[string]struct {
+		old, next Config
+		want      []string
+	}{
+		"federation alone":   {alone, normal(func(c *Config) { c.Groups = nil }), []string{"federation"}},
+		"with peers' zones":  {alone, federated, []string{"federation", "groups"}},
+		"with no clusters":   {alone, normal(func(c *Config) { c.Clusters = nil }), []string{"federation", "groups", "clusters"}},
+		"federation removed": {federated, alone, []string{"federation"}},
+	} {
+		test.next.Cache.Hold = time.Minute
+		got, keys, err := withoutRestart(test.next, test.old)
+		if err != nil || !slices.Equal(keys, test.want) || got.Cache.Hold != time.Minute || len(got.Clusters) != 1 {
+			t.Errorf("%s: %q need a restart, want %q; error %v; applied %+v", name, keys, test.want, err, got)
+		}
+	}
+
+	moved := alone
+	moved.Listen = []string{"127.0.0.1:5300"}
+	moved.AliasResolvers = []string{"127.0.0.1:8053"}
+	if _, _, err := withoutRestart(moved, alone); err == nil || !strings.Contains(err.Error(), "listen needs a restart") {
+		t.Errorf("with a resolver at the old listener: %v", err)
+	}
+}
