@@ -39,10 +39,14 @@ type (
 	PeerStatus = report.Peer
 	// PeerRefusal is something that a peer did and was not allowed to.
 	PeerRefusal = report.Refusal
+	// PeerDialFailure is a peer's report that it cannot dial our advertised address.
+	PeerDialFailure = report.DialFailure
 	// TCPStatus describes the clients' connections.
 	TCPStatus = report.TCP
 	// ReloadStatus describes the reloads since the start.
 	ReloadStatus = report.Reload
+	// Warning is a setting that is valid, but probably not what was meant.
+	Warning = report.Warning
 )
 
 // Status describes the gateway. Its addresses are the ones bound, with any

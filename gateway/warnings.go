@@ -10,9 +10,6 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-// Warning is a setting that is valid, but probably not what was meant.
-type Warning = report.Warning
-
 // Warnings returns the first 50 doubtful settings of a normalized configuration.
 // It uses no network. It reads the federation's certificate, and leaves out
 // what depends on that if the files cannot be used.

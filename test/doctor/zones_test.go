@@ -89,6 +89,14 @@ func TestAMemberThatNobodyHasIsNotBlamedOnTheName(t *testing.T) {
 	})
 }
 
+func TestAMisspeltClusterInANameIsComparedWithTheMembers(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		g := rig.Serve(t, cluster("west.fleet.internal", eastConsul(t).DNS)+group("west.fleet.internal"))
+		diagnose(t, "web.service.wset.fleet.internal", "--gateway", g.Addr).errors("name-not-found").
+			says("name-not-found", "no cluster wset", "west.fleet.internal")
+	})
+}
+
 func TestAGatewayThatPeersCannotDialIsTold(t *testing.T) {
 	isolated(t, func(t *testing.T) {
 		ca, westAddr, northAddr, wrong := newCA(t), rig.Addr(t), rig.Addr(t), rig.Addr(t)

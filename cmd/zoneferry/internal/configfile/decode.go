@@ -65,11 +65,7 @@ func (d *decoder) matchKeys(key string, given map[string]any, fields []field) ma
 	for _, typed := range slices.Sorted(maps.Keys(given)) {
 		name := strings.ToLower(typed)
 		if !slices.ContainsFunc(fields, func(f field) bool { return f.name == name }) {
-			remedy, meant := suggest(name, fields)
-			d.add(childKey(key, typed), "unknown key; %s", remedy)
-			if _, alsoGiven := given[meant]; meant != "" && !alsoGiven {
-				d.markUnread(childKey(key, meant))
-			}
+			d.unknownKey(key, typed, given, fields)
 			continue
 		}
 		if _, repeated := values[name]; repeated {
@@ -78,6 +74,19 @@ func (d *decoder) matchKeys(key string, given map[string]any, fields []field) ma
 		values[name] = given[typed]
 	}
 	return values
+}
+
+// unknownKey reports a name that is none of a section's fields.
+func (d *decoder) unknownKey(section, typed string, given map[string]any, fields []field) {
+	if d.overflowed() {
+		d.problems.Omitted++ // A suggestion is costly, and would not be shown.
+		return
+	}
+	remedy, meant := suggest(strings.ToLower(typed), fields)
+	d.add(childKey(section, typed), "unknown key; %s", remedy)
+	if _, alsoGiven := given[meant]; meant != "" && !alsoGiven {
+		d.markUnread(childKey(section, meant))
+	}
 }
 
 // sections decodes a list of structs.

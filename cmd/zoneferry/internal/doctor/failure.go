@@ -25,7 +25,7 @@ func (l lookup) judgeMissing(ctx context.Context) Finding {
 	if zone == "" && !ownsDenial(r, l.name) {
 		return l.notServed(ctx)
 	}
-	if strings.Contains(r.reason().ExtraText, "member") {
+	if r.says("no cluster ") {
 		return failed(nameNotFound, "%s gives %s for %s.", l.server, r, l.name).
 			fix("Check the cluster's label in the name against the group's members.")
 	}
