@@ -37,9 +37,11 @@ func (e *exam) checkUnreachableZones(status *report.Status) {
 	for _, zone := range status.Unreachable {
 		name, reason := show(zone.Name), display.Text(zone.Reason)
 		switch {
+		case zone.Cause != report.ZoneLost && warnsOfMember(status.Warnings, name):
+			// checkWarnings reports it, with a more exact cause.
 		case zone.Cause != report.ZoneUnknown:
 			e.add(failed(peerUnreachable, "The running gateway cannot reach the zone %s: %s.", name, reason).fix(lostZoneFix))
-		case !warnsOfMember(status.Warnings, name):
+		default:
 			e.add(warned(report.MemberUnknown, "The running gateway knows no zone %s: %s. Names under it get SERVFAIL.", name, reason).
 				fix("Correct the group's member if it is misspelt. Otherwise run zoneferry doctor --config FILE on the gateway that should announce it."))
 		}
