@@ -35,7 +35,8 @@ func Load(caFile, certFile, keyFile string) (*Identity, error) {
 // parsing a key, and otherwise a new identity.
 func (id *Identity) Reload(caFile, certFile, keyFile string) (*Identity, error) {
 	var texts [3][]byte
-	for i, path := range []string{caFile, certFile, keyFile} {
+	paths := []string{caFile, certFile, keyFile}
+	for i, path := range paths {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
@@ -45,6 +46,11 @@ func (id *Identity) Reload(caFile, certFile, keyFile string) (*Identity, error) 
 	digest := sha256.Sum256(bytes.Join(texts[:], []byte{0}))
 	if digest == id.digest {
 		return id, nil
+	}
+	for i, path := range paths {
+		if err := checkPEM(texts[i]); err != nil {
+			return nil, fmt.Errorf("%s is cut off or damaged: %w", path, err)
+		}
 	}
 	id = &Identity{roots: x509.NewCertPool(), digest: digest}
 	if !id.roots.AppendCertsFromPEM(texts[0]) {
