@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
@@ -57,7 +59,7 @@ type Settings struct {
 	Peers    []string
 	Replicas string // unset means the advertised address
 	Accept   []string
-	Forget   time.Duration // how long a peer may be unreachable
+	Forget   time.Duration // how long a peer may be unreachable, and a report of a lost zone lasts
 }
 
 // Federation is one replica's links, in both directions.
@@ -89,6 +91,10 @@ type Federation struct {
 	snapshot          *peerv1.Snapshot // never changed in place
 	pushed            time.Time        // when subscribers were last woken for a snapshot
 	certProblem       string
+
+	ownLosses []loss                 // sent with the snapshot; never changed in place
+	reports   map[string]*lossReport // by zone
+	withdrawn *simplelru.LRU[string, time.Time]
 }
 
 // New reads the certificates. Nothing is dialled or served before Start.
@@ -107,7 +113,9 @@ func New(cfg Config, log *slog.Logger) (*Federation, error) {
 		dialSlot:          make(chan struct{}, 1),
 		peers:             map[string]*peer{},
 		awaitingFirstPeer: cfg.Advertise != "",
+		reports:           map[string]*lossReport{},
 	}
+	f.withdrawn, _ = simplelru.NewLRU[string, time.Time](maxZones, nil) // fails only for a size below 1
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	f.setIdentity(id)
 	f.announced.Store(&map[string]bool{})

@@ -119,3 +119,5 @@ func zones(names ...string) (list []remote.Zone) {
 	}
 	return list
 }
+
+func holderOf(names ...string) verified { return verified{grant: certs.Grant{Zones: names}} }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/display"
 )
 
 // identity is one version of the certificate files.
@@ -66,6 +67,7 @@ type verified struct {
 	credentials.CommonAuthInfo
 	grant    certs.Grant
 	identity *identity
+	host     string // the other end of the connection
 }
 
 func (verified) AuthType() string { return "tls" }
@@ -78,6 +80,11 @@ func (v verified) name() string {
 	return v.grant.Zones[0]
 }
 
+// String returns the holder's name, with its host beside it.
+func (v verified) String() string { return nameAndAddress(display.Zone(v.name()), v.host) }
+
+func nameAndAddress(name, addr string) string { return name + " (" + addr + ")" }
+
 // tlsSide is [tls.Client] or [tls.Server].
 type tlsSide func(net.Conn, *tls.Config) *tls.Conn
 
@@ -87,6 +94,7 @@ func (f *Federation) handshake(ctx context.Context, raw net.Conn, side tlsSide) 
 	v := verified{
 		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
 		identity:       f.identity.Load(),
+		host:           hostOf(raw.RemoteAddr().String()),
 	}
 	var refused error
 	conn := side(raw, v.identity.TLS(func(grant certs.Grant, err error) {
@@ -131,7 +139,7 @@ func (c serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.
 	conn, v, err := c.f.handshake(c.f.server.open, raw, tls.Server)
 	// Other failures are mostly a balancer's health checks.
 	if refused, ok := errors.AsType[refusal](err); ok {
-		c.f.refusals.add(hostOf(raw.RemoteAddr().String()), refused.reason)
+		c.f.refusals.add(v.host, refused.reason)
 	}
 	return conn, v, err
 }

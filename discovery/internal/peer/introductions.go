@@ -37,11 +37,12 @@ type introductions struct {
 }
 
 // filterIntroductions drops, and reports, the addresses that we would never dial.
-func (f *Federation) filterIntroductions(by string, addrs []string) introductions {
+// A refusal calls the introducer shownAs.
+func (f *Federation) filterIntroductions(by, shownAs string, addrs []string) introductions {
 	list := introductions{by: by}
 	for _, addr := range addrs {
 		if err := f.checkIntroduced(addr); err != nil {
-			f.refusals.add(by, fmt.Sprintf("ignored an introduction to %.100q: %v", addr, err))
+			f.refusals.add(shownAs, fmt.Sprintf("ignored an introduction to %.100q: %v", addr, err))
 		} else if addr != f.cfg.Advertise {
 			list.addrs = append(list.addrs, addr)
 		}
@@ -156,9 +157,11 @@ func (f *Federation) maintainPeers(now time.Time) {
 		f.awaitingFirstPeer = false
 		f.changed()
 	}
+	f.expireReports(now)
 	for _, s := range subscribers {
 		if now.After(s.introduces.repeatAt) {
 			f.introduce(&s.introduces)
+			f.nameAfter(s)
 		}
 	}
 	for _, p := range f.peers {
@@ -170,7 +173,8 @@ func (f *Federation) maintainPeers(now time.Time) {
 		case p.configured:
 			// A configured peer is never forgotten.
 		case p.state() == linkLost && now.Sub(p.lostAt) > max(f.settings.Forget, minForget):
-			f.log.Warn("forgetting an unreachable peer and its zones", "peer", p.addr, "zones", zoneNames(p.zones))
+			f.log.Warn("forgetting an unreachable peer and its zones",
+				"peer", p.Name(), "address", p.addr, "zones", zoneNames(p.zones))
 			f.forget(p)
 		case !p.heard() && (p.introducer == "" || now.Sub(p.mentionedAt) > introductionLife):
 			f.forget(p)

@@ -47,8 +47,11 @@ func (p *peer) keepLinked(ctx context.Context) {
 			p.setDown(nil)
 			return
 		}
+		if !worked {
+			p.noteFailedDial(began)
+		}
 		if refused, ok := errors.AsType[refusal](err); ok {
-			p.f.refusals.add(p.addr, refused.reason)
+			p.f.refusals.add(p.String(), refused.reason)
 			quickTriesLeft = 0
 		} else if worked {
 			retry.Reset()
@@ -134,6 +137,9 @@ func (p *peer) runLink(parent context.Context) (worked bool, err error) {
 		}
 		watchdog.Reset(heartbeatTimeout)
 		s.invalidate(event.GetInvalidation().GetTopics())
+		if result := event.GetDialResult(); result != nil {
+			p.hearDialResult(result.GetProblem())
+		}
 		snapshot := event.GetSnapshot()
 		if snapshot == nil && worked {
 			continue
@@ -158,6 +164,9 @@ func checkSnapshot(snapshot *peerv1.Snapshot) error {
 	if zones > maxZones || peers > maxPeers {
 		return refusal{fmt.Sprintf("it sent an oversized snapshot, of %d zones and %d peers; the limit is %d of each",
 			zones, peers, maxZones)}
+	}
+	if lost := len(snapshot.GetLost()); lost > maxZones {
+		return refusal{fmt.Sprintf("it sent an oversized snapshot, of %d lost zones; the limit is %d", lost, maxZones)}
 	}
 	return nil
 }

@@ -1,12 +1,14 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/certs"
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
@@ -44,9 +46,10 @@ type peer struct {
 	stop       context.CancelFunc
 	retryNow   chan struct{}
 
-	// These two may be read without a lock.
+	// These three may be read without a lock.
 	linkState atomic.Int32 // written under Federation.mu
 	session   atomic.Pointer[session]
+	name      atomic.Pointer[string] // nil until a certificate has been seen for the address
 
 	// The rest is guarded by Federation.mu.
 	configured   bool          // the configuration lists the address now
@@ -56,12 +59,17 @@ type peer struct {
 	introducedAt time.Time     // when we began to await the peer
 	mentionedAt  time.Time     // when it was last introduced
 	lostAt       time.Time
+	failedDialAt time.Time // when the last dial that failed began
+	cannotDialUs string    // why the peer cannot dial our advertised address, by its own account
+	dialWarnedAt time.Time // when that was last logged
 	rtt          time.Duration
 	distance     int
 
 	// These come from the peer's last snapshot.
 	self       bool // the address leads to our own cluster
 	advertise  string
+	replicaID  uint64
+	reported   map[string]bool // the zones that it reports as lost
 	grant      certs.Grant
 	claims     []remote.Zone // the zones that it announced
 	zones      []remote.Zone // the claims that we accept
@@ -82,8 +90,37 @@ func (p *peer) heard() bool {
 // Address returns where the peer is dialled.
 func (p *peer) Address() string { return p.addr }
 
-// Name returns what the peer goes by.
-func (p *peer) Name() string { return p.addr }
+// Name returns the first name in the peer's certificate, or its address until
+// that is known.
+func (p *peer) Name() string { return cmp.Or(p.certName(), p.addr) }
+
+// String returns the peer's name, with its address beside it.
+func (p *peer) String() string {
+	if name := p.certName(); name != "" {
+		return nameAndAddress(name, p.addr)
+	}
+	return p.addr
+}
+
+func (p *peer) certName() string {
+	if name := p.name.Load(); name != nil {
+		return *name
+	}
+	return ""
+}
+
+func (p *peer) setName(grant certs.Grant) {
+	name := firstName(grant)
+	p.name.Store(&name)
+}
+
+// firstName returns "" for a certificate without names.
+func firstName(grant certs.Grant) string {
+	if len(grant.Zones) == 0 {
+		return ""
+	}
+	return display.Zone(grant.Zones[0])
+}
 
 // Down reports whether there is no link, and none is expected at once.
 func (p *peer) Down() bool { return p.state() != linkUp }
@@ -108,7 +145,8 @@ func (p *peer) setDownLocked(err error) {
 	}
 	// Only the first failure of a series is logged. Refusals have their own log.
 	if p.problem == "" {
-		f.log.Warn("peer is unreachable", "peer", p.addr, "problem", describe(err))
+		f.log.Warn("peer is unreachable", "peer", p.Name(), "address", p.addr, "problem", describe(err))
+		f.changed() // The reason for an expected zone may now be known.
 	}
 	p.problem = describe(err)
 }
@@ -123,7 +161,7 @@ func (p *peer) wakeQueries() {
 // at which every peer seemed to have been heard.
 func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) {
 	f := p.f
-	introduces := f.filterIntroductions(v.name(), snapshot.GetPeers())
+	introduces := f.filterIntroductions(v.name(), v.String(), snapshot.GetPeers())
 	self := f.isOwnCluster(snapshot)
 	var claims []remote.Zone
 	if !self {
@@ -139,9 +177,18 @@ func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) 
 	p.grant = v.grant
 	p.claims = claims
 	p.introduces = introduces
+	p.setName(v.grant)
+	now := time.Now()
+	sameProcess := p.replicaID == snapshot.GetReplicaId()
+	p.replicaID = snapshot.GetReplicaId()
+	if !sameProcess {
+		p.cannotDialUs = ""
+	}
 	if zonesChanged || p.state() != linkUp {
+		before := p.zones
 		f.filterClaims(p)
-		f.log.Info("heard from a peer", "peer", p.addr, "zones", zoneNames(p.zones))
+		f.noteWithdrawals(before, claims, now)
+		f.log.Info("heard from a peer", "peer", p.Name(), "address", p.addr, "zones", zoneNames(p.zones))
 		f.changed()
 	} else if identityChanged {
 		f.changed()
@@ -151,6 +198,7 @@ func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) 
 	p.problem = ""
 	if !self {
 		f.awaitingFirstPeer = false
+		f.hearPeerLosses(p, snapshot.GetLost(), sameProcess, now)
 	}
 	f.introduce(&p.introduces)
 	if p.session.Load() != s {
@@ -171,11 +219,15 @@ func (f *Federation) isOwnCluster(snapshot *peerv1.Snapshot) bool {
 func claimsOf(snapshot *peerv1.Snapshot) []remote.Zone {
 	var claims []remote.Zone
 	for _, zone := range snapshot.GetZones() {
-		claims = append(claims, remote.Zone{
-			Name:       zone.GetName(),
-			Consul:     zone.GetConsul(),
-			ShortNames: zone.GetShortNames(),
-		})
+		claims = append(claims, zoneFromProto(zone))
 	}
 	return claims
+}
+
+func zoneFromProto(zone *peerv1.Zone) remote.Zone {
+	return remote.Zone{Name: zone.GetName(), Consul: zone.GetConsul(), ShortNames: zone.GetShortNames()}
+}
+
+func zoneToProto(zone remote.Zone) *peerv1.Zone {
+	return &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames}
 }

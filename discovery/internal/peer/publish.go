@@ -16,14 +16,18 @@ import (
 // publish tells the resolver what is known, and subscribers what has changed.
 // Calls do not overlap.
 func (f *Federation) publish() {
+	subscribers := f.server.subscribers()
 	f.mu.Lock()
+	f.clearReachableZones()
 	routes := f.routes()
+	routes.Expected = f.expectedZones(routes.Learned, subscribers)
 	settled := !routes.Unheard || time.Since(f.createdAt) >= startupWait
 	// Readiness does not wait for peers that may not exist, but NXDOMAIN does.
 	routes.Unheard = routes.Unheard || f.awaitingFirstPeer
 	snapshot := f.newSnapshot(false)
+	losses := f.firstHandLosses()
 	push := false
-	if !proto.Equal(snapshot, f.snapshot) {
+	if !proto.Equal(snapshot, f.snapshot) || !slices.Equal(losses, f.ownLosses) {
 		// When n gateways join at once, a push for each new link would make n³
 		// messages. So further introductions wait for the next heartbeat.
 		push = !sameZones(snapshot, f.snapshot) || time.Since(f.pushed) > heartbeatEvery
@@ -31,6 +35,7 @@ func (f *Federation) publish() {
 			f.pushed = time.Now()
 		}
 		f.snapshot = snapshot
+		f.ownLosses = losses
 	}
 	f.mu.Unlock()
 
@@ -75,11 +80,7 @@ func (f *Federation) newSnapshot(forReplica bool) *peerv1.Snapshot {
 		snapshot.Starting = !f.Settled()
 	} else {
 		for _, zone := range f.own {
-			snapshot.Zones = append(snapshot.Zones, &peerv1.Zone{
-				Name:       zone.Name,
-				Consul:     zone.Consul,
-				ShortNames: zone.ShortNames,
-			})
+			snapshot.Zones = append(snapshot.Zones, zoneToProto(zone))
 		}
 	}
 	listed := func(p *peer) bool {
@@ -118,6 +119,7 @@ func (f *Federation) Report() *report.Federation {
 	for _, addr := range slices.Sorted(maps.Keys(f.peers)) {
 		p := f.peers[addr]
 		entry := report.Peer{
+			Name:        p.certName(),
 			Address:     addr,
 			State:       report.Down,
 			Problem:     p.problem,
@@ -135,6 +137,10 @@ func (f *Federation) Report() *report.Federation {
 			entry.State = report.Up
 		}
 		status.Peers = append(status.Peers, entry)
+		if entry.State == report.Up && p.cannotDialUs != "" {
+			failure := report.DialFailure{Name: p.Name(), Address: addr, Reason: p.cannotDialUs}
+			status.NotDialable = append(status.NotDialable, failure)
+		}
 	}
 	return status
 }

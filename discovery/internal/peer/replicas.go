@@ -99,9 +99,10 @@ func (f *Federation) readReplicas(ctx context.Context, tries int, starting bool)
 			f.log.Debug("no replica was reached", "address", addr, "problem", describe(err))
 		} else if snapshot.GetReplicaId() != f.replicaID {
 			seen = true
-			list := f.filterIntroductions(byReplica, snapshot.GetPeers())
+			list := f.filterIntroductions(byReplica, byReplica, snapshot.GetPeers())
 			f.mu.Lock()
 			f.introduce(&list)
+			f.hearReplicaLosses(snapshot.GetLost(), time.Now())
 			f.mu.Unlock()
 			if !starting || !snapshot.GetStarting() {
 				break

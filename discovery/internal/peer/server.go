@@ -114,7 +114,7 @@ func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.Q
 	answer, err := s.f.cfg.Answer(ctx, req.GetMessage(), func(zone string) bool { return announced[zone] })
 	switch {
 	case errors.Is(err, remote.ErrUnannounced):
-		s.f.refusals.add(caller(ctx).name(), "it asked for a name outside the announced zones")
+		s.f.refusals.add(caller(ctx).String(), "it asked for a name outside the announced zones")
 		return nil, status.Error(codes.PermissionDenied, err.Error())
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()

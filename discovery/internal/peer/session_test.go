@@ -132,7 +132,7 @@ func TestDeadlineCrossesTheLink(t *testing.T) {
 func TestSubscribersAreBoundedForEachCertificate(t *testing.T) {
 	m := offline(t, Settings{}, "east.fleet")
 	subscribe := func(id uint64, name string) codes.Code {
-		_, err := m.server.subscribe(&peerv1.WatchRequest{StreamId: id}, name)
+		_, err := m.server.subscribe(&peerv1.WatchRequest{StreamId: id}, holderOf(name))
 		return status.Code(err)
 	}
 	for id := range uint64(maxSubscribersEach) {
@@ -145,13 +145,13 @@ func TestSubscribersAreBoundedForEachCertificate(t *testing.T) {
 }
 
 func TestSubscriberThatFallsBehindLosesItsStream(t *testing.T) {
-	sub, err := offline(t, Settings{}, "east.fleet").server.subscribe(&peerv1.WatchRequest{StreamId: 1}, west)
+	sub, err := offline(t, Settings{}, "east.fleet").server.subscribe(&peerv1.WatchRequest{StreamId: 1}, holderOf(west))
 	rig.Must(t, err)
 	for topic := range uint64(2 * maxUnsent) {
 		sub.holder.Ended(topic)
 	}
 	wantText(t, "unsent", len(sub.unsent), "16384")
-	wantText(t, "sending", status.Code(sub.send(nil, nil, false, false)), "Aborted")
+	wantText(t, "sending", status.Code(sub.send(nil, nil, false)), "Aborted")
 }
 
 func TestUnorderedCrossesTheLink(t *testing.T) {

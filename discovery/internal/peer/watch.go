@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
@@ -25,6 +27,9 @@ type subscriber struct {
 	holder     lease.Holder
 	wake       chan struct{}
 	introduces introductions // guarded by Federation.mu, except for by, which never changes
+	grant      certs.Grant
+	advertise  string // as the subscriber gave it; may be empty
+	since      time.Time
 
 	mu     sync.Mutex
 	unsent map[uint64]bool
@@ -35,31 +40,40 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
 	f := s.f
 	v := caller(stream.Context())
 	if req.GetIntroductionsOnly() {
-		list := f.callerIntroduction(v.name(), req)
-		f.mu.Lock()
-		f.introduce(&list)
-		snapshot := f.newSnapshot(true)
-		f.mu.Unlock()
+		snapshot := f.answerIntroductions(v, req)
 		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}})
 	}
-	sub, err := s.subscribe(req, v.name())
+	sub, err := s.subscribe(req, v)
 	if err != nil {
 		return err
 	}
 	defer s.unsubscribe(req.GetStreamId())
 
 	var sent *peerv1.Snapshot
+	var sentResult *peerv1.DialResult
 	heartbeat := time.NewTimer(0)
 	defer heartbeat.Stop()
 	heartbeatDue := false
 	for {
 		f.mu.Lock()
 		snapshot := f.snapshot
+		losses := f.ownLosses
+		result := f.dialResult(sub)
 		f.mu.Unlock()
-		if err := sub.send(stream, snapshot, snapshot != sent, heartbeatDue); err != nil {
+		var unsent *peerv1.Snapshot
+		if snapshot != sent {
+			unsent = withLosses(snapshot, losses)
+		}
+		if err := sub.send(stream, unsent, heartbeatDue); err != nil {
 			return err
 		}
 		sent = snapshot
+		if result != nil && !proto.Equal(result, sentResult) {
+			if err := stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_DialResult{DialResult: result}}); err != nil {
+				return err
+			}
+			sentResult = result
+		}
 		heartbeatDue = false
 		// Heartbeats fall on whole seconds, so that the process wakes once for
 		// all streams.
@@ -78,10 +92,23 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
 	}
 }
 
-// send sends the snapshot if it is new, and any invalidations. If there is
+// answerIntroductions takes a caller's introduction of itself, and returns ours.
+func (f *Federation) answerIntroductions(v verified, req *peerv1.WatchRequest) *peerv1.Snapshot {
+	list := f.callerIntroduction(v, req)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.introduce(&list)
+	snapshot := f.newSnapshot(true)
+	if req.GetAdvertise() == f.cfg.Advertise { // The caller is a replica, not a newcomer.
+		return withLosses(snapshot, f.lossesForReplica())
+	}
+	return snapshot
+}
+
+// send sends the snapshot unless it is nil, and any invalidations. If there is
 // neither, it sends a heartbeat if one is due.
-func (sub *subscriber) send(stream watchStream, snapshot *peerv1.Snapshot, isNew, due bool) error {
-	if isNew {
+func (sub *subscriber) send(stream watchStream, snapshot *peerv1.Snapshot, due bool) error {
+	if snapshot != nil {
 		if err := stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}}); err != nil {
 			return err
 		}
@@ -96,19 +123,22 @@ func (sub *subscriber) send(stream watchStream, snapshot *peerv1.Snapshot, isNew
 	case len(topics) > 0:
 		event := &peerv1.WatchResponse_Invalidation{Invalidation: &peerv1.Invalidation{Topics: topics}}
 		return stream.Send(&peerv1.WatchResponse{Event: event})
-	case due && !isNew:
+	case due && snapshot == nil:
 		event := &peerv1.WatchResponse_Heartbeat{Heartbeat: &peerv1.Heartbeat{}}
 		return stream.Send(&peerv1.WatchResponse{Event: event})
 	}
 	return nil
 }
 
-func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, error) {
+func (s *server) subscribe(req *peerv1.WatchRequest, v verified) (*subscriber, error) {
 	f := s.f
 	sub := &subscriber{
 		wake:       make(chan struct{}, 1),
 		unsent:     map[uint64]bool{},
-		introduces: f.callerIntroduction(name, req),
+		introduces: f.callerIntroduction(v, req),
+		grant:      v.grant,
+		advertise:  req.GetAdvertise(),
+		since:      time.Now(),
 	}
 	sub.holder.Ended = func(topic uint64) {
 		sub.mu.Lock()
@@ -119,12 +149,14 @@ func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, 
 		notify(sub.wake)
 	}
 	if err := s.register(req.GetStreamId(), sub); err != nil {
-		f.refusals.add(name, status.Convert(err).Message())
+		f.refusals.add(v.String(), status.Convert(err).Message())
 		return nil, err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.introduce(&sub.introduces)
+	f.nameAfter(sub)
+	f.changed() // Its certificate may name zones to expect.
 	// It can reach us, so a partition may have healed.
 	if p := f.peers[req.GetAdvertise()]; p != nil && p.Down() {
 		notify(p.retryNow)
@@ -133,11 +165,11 @@ func (s *server) subscribe(req *peerv1.WatchRequest, name string) (*subscriber, 
 }
 
 // callerIntroduction returns the introduction that a caller makes of itself, if any.
-func (f *Federation) callerIntroduction(name string, req *peerv1.WatchRequest) introductions {
+func (f *Federation) callerIntroduction(v verified, req *peerv1.WatchRequest) introductions {
 	if req.GetAdvertise() == "" {
-		return introductions{by: name}
+		return introductions{by: v.name()}
 	}
-	return f.filterIntroductions(name, []string{req.GetAdvertise()})
+	return f.filterIntroductions(v.name(), v.String(), []string{req.GetAdvertise()})
 }
 
 func (s *server) register(id uint64, sub *subscriber) error {
@@ -163,4 +195,5 @@ func (s *server) unsubscribe(id uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.streams, id)
+	s.f.changed()
 }

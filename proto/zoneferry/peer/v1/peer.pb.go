@@ -109,6 +109,7 @@ type WatchResponse struct {
 	//	*WatchResponse_Snapshot
 	//	*WatchResponse_Invalidation
 	//	*WatchResponse_Heartbeat
+	//	*WatchResponse_DialResult
 	Event         isWatchResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -178,6 +179,15 @@ func (x *WatchResponse) GetHeartbeat() *Heartbeat {
 	return nil
 }
 
+func (x *WatchResponse) GetDialResult() *DialResult {
+	if x != nil {
+		if x, ok := x.Event.(*WatchResponse_DialResult); ok {
+			return x.DialResult
+		}
+	}
+	return nil
+}
+
 type isWatchResponse_Event interface {
 	isWatchResponse_Event()
 }
@@ -194,11 +204,17 @@ type WatchResponse_Heartbeat struct {
 	Heartbeat *Heartbeat `protobuf:"bytes,3,opt,name=heartbeat,proto3,oneof"`
 }
 
+type WatchResponse_DialResult struct {
+	DialResult *DialResult `protobuf:"bytes,4,opt,name=dial_result,json=dialResult,proto3,oneof"`
+}
+
 func (*WatchResponse_Snapshot) isWatchResponse_Event() {}
 
 func (*WatchResponse_Invalidation) isWatchResponse_Event() {}
 
 func (*WatchResponse_Heartbeat) isWatchResponse_Event() {}
+
+func (*WatchResponse_DialResult) isWatchResponse_Event() {}
 
 // Snapshot replaces everything that the sender said before.
 type Snapshot struct {
@@ -215,7 +231,11 @@ type Snapshot struct {
 	// A random number that lasts as long as the sending process.
 	ReplicaId uint64 `protobuf:"fixed64,4,opt,name=replica_id,json=replicaId,proto3" json:"replica_id,omitempty"`
 	// The sender has only just started, and may not know all its peers yet.
-	Starting      bool `protobuf:"varint,5,opt,name=starting,proto3" json:"starting,omitempty"`
+	Starting bool `protobuf:"varint,5,opt,name=starting,proto3" json:"starting,omitempty"`
+	// Other clusters' zones that the sender's cluster heard first-hand and can no
+	// longer reach, at most 1,000. What it only heard reported is never passed on
+	// to another cluster.
+	Lost          []*LostZone `protobuf:"bytes,6,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +305,135 @@ func (x *Snapshot) GetStarting() bool {
 	return false
 }
 
+func (x *Snapshot) GetLost() []*LostZone {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+// LostZone is a zone whose gateway has become unreachable. A receiver fails the
+// zone's names instead of denying them, for a limited time.
+type LostZone struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Zone  *Zone                  `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	// How long before this message was sent the zone was lost, or withdrawn.
+	AgeMillis uint64 `protobuf:"varint,2,opt,name=age_millis,json=ageMillis,proto3" json:"age_millis,omitempty"`
+	// Only between replicas of one cluster: the name of the peer that reported
+	// the loss. It is empty if the cluster lost the zone itself.
+	Reporter string `protobuf:"bytes,3,opt,name=reporter,proto3" json:"reporter,omitempty"`
+	// Only between replicas of one cluster: the zone was withdrawn, so reports of
+	// its loss are to be ignored.
+	Withdrawn     bool `protobuf:"varint,4,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostZone) Reset() {
+	*x = LostZone{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostZone) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostZone) ProtoMessage() {}
+
+func (x *LostZone) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostZone.ProtoReflect.Descriptor instead.
+func (*LostZone) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LostZone) GetZone() *Zone {
+	if x != nil {
+		return x.Zone
+	}
+	return nil
+}
+
+func (x *LostZone) GetAgeMillis() uint64 {
+	if x != nil {
+		return x.AgeMillis
+	}
+	return 0
+}
+
+func (x *LostZone) GetReporter() string {
+	if x != nil {
+		return x.Reporter
+	}
+	return ""
+}
+
+func (x *LostZone) GetWithdrawn() bool {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return false
+}
+
+// DialResult says whether the sender can dial WatchRequest.advertise. It is sent
+// after the first snapshot, once the result is known and whenever it changes.
+type DialResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why the address cannot be dialled. It is empty if it can.
+	Problem       string `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DialResult) Reset() {
+	*x = DialResult{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DialResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DialResult) ProtoMessage() {}
+
+func (x *DialResult) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DialResult.ProtoReflect.Descriptor instead.
+func (*DialResult) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DialResult) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // Zone is a suffix that the sender answers for.
 type Zone struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -300,7 +449,7 @@ type Zone struct {
 
 func (x *Zone) Reset() {
 	*x = Zone{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +461,7 @@ func (x *Zone) String() string {
 func (*Zone) ProtoMessage() {}
 
 func (x *Zone) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +474,7 @@ func (x *Zone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Zone.ProtoReflect.Descriptor instead.
 func (*Zone) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Zone) GetName() string {
@@ -362,7 +511,7 @@ type Invalidation struct {
 
 func (x *Invalidation) Reset() {
 	*x = Invalidation{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +523,7 @@ func (x *Invalidation) String() string {
 func (*Invalidation) ProtoMessage() {}
 
 func (x *Invalidation) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +536,7 @@ func (x *Invalidation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invalidation.ProtoReflect.Descriptor instead.
 func (*Invalidation) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Invalidation) GetTopics() []uint64 {
@@ -407,7 +556,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +568,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +581,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 // QueryRequest is one DNS query.
@@ -448,7 +597,7 @@ type QueryRequest struct {
 
 func (x *QueryRequest) Reset() {
 	*x = QueryRequest{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -460,7 +609,7 @@ func (x *QueryRequest) String() string {
 func (*QueryRequest) ProtoMessage() {}
 
 func (x *QueryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -473,7 +622,7 @@ func (x *QueryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRequest.ProtoReflect.Descriptor instead.
 func (*QueryRequest) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *QueryRequest) GetMessage() []byte {
@@ -511,7 +660,7 @@ type QueryResponse struct {
 
 func (x *QueryResponse) Reset() {
 	*x = QueryResponse{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +672,7 @@ func (x *QueryResponse) String() string {
 func (*QueryResponse) ProtoMessage() {}
 
 func (x *QueryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +685,7 @@ func (x *QueryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResponse.ProtoReflect.Descriptor instead.
 func (*QueryResponse) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueryResponse) GetMessage() []byte {
@@ -581,7 +730,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +742,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +755,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Lease) GetStreamId() uint64 {
@@ -631,19 +780,31 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\fWatchRequest\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\x06R\bstreamId\x12\x1c\n" +
 	"\tadvertise\x18\x02 \x01(\tR\tadvertise\x12-\n" +
-	"\x12introductions_only\x18\x03 \x01(\bR\x11introductionsOnly\"\xd8\x01\n" +
+	"\x12introductions_only\x18\x03 \x01(\bR\x11introductionsOnly\"\x9a\x02\n" +
 	"\rWatchResponse\x129\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x1b.zoneferry.peer.v1.SnapshotH\x00R\bsnapshot\x12E\n" +
 	"\finvalidation\x18\x02 \x01(\v2\x1f.zoneferry.peer.v1.InvalidationH\x00R\finvalidation\x12<\n" +
-	"\theartbeat\x18\x03 \x01(\v2\x1c.zoneferry.peer.v1.HeartbeatH\x00R\theartbeatB\a\n" +
-	"\x05event\"\xa8\x01\n" +
+	"\theartbeat\x18\x03 \x01(\v2\x1c.zoneferry.peer.v1.HeartbeatH\x00R\theartbeat\x12@\n" +
+	"\vdial_result\x18\x04 \x01(\v2\x1d.zoneferry.peer.v1.DialResultH\x00R\n" +
+	"dialResultB\a\n" +
+	"\x05event\"\xd9\x01\n" +
 	"\bSnapshot\x12-\n" +
 	"\x05zones\x18\x01 \x03(\v2\x17.zoneferry.peer.v1.ZoneR\x05zones\x12\x14\n" +
 	"\x05peers\x18\x02 \x03(\tR\x05peers\x12\x1c\n" +
 	"\tadvertise\x18\x03 \x01(\tR\tadvertise\x12\x1d\n" +
 	"\n" +
 	"replica_id\x18\x04 \x01(\x06R\treplicaId\x12\x1a\n" +
-	"\bstarting\x18\x05 \x01(\bR\bstarting\"S\n" +
+	"\bstarting\x18\x05 \x01(\bR\bstarting\x12/\n" +
+	"\x04lost\x18\x06 \x03(\v2\x1b.zoneferry.peer.v1.LostZoneR\x04lost\"\x90\x01\n" +
+	"\bLostZone\x12+\n" +
+	"\x04zone\x18\x01 \x01(\v2\x17.zoneferry.peer.v1.ZoneR\x04zone\x12\x1d\n" +
+	"\n" +
+	"age_millis\x18\x02 \x01(\x04R\tageMillis\x12\x1a\n" +
+	"\breporter\x18\x03 \x01(\tR\breporter\x12\x1c\n" +
+	"\twithdrawn\x18\x04 \x01(\bR\twithdrawn\"&\n" +
+	"\n" +
+	"DialResult\x12\x18\n" +
+	"\aproblem\x18\x01 \x01(\tR\aproblem\"S\n" +
 	"\x04Zone\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06consul\x18\x02 \x01(\bR\x06consul\x12\x1f\n" +
@@ -680,33 +841,38 @@ func file_zoneferry_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_zoneferry_peer_v1_peer_proto_rawDescData
 }
 
-var file_zoneferry_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_zoneferry_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_zoneferry_peer_v1_peer_proto_goTypes = []any{
 	(*WatchRequest)(nil),  // 0: zoneferry.peer.v1.WatchRequest
 	(*WatchResponse)(nil), // 1: zoneferry.peer.v1.WatchResponse
 	(*Snapshot)(nil),      // 2: zoneferry.peer.v1.Snapshot
-	(*Zone)(nil),          // 3: zoneferry.peer.v1.Zone
-	(*Invalidation)(nil),  // 4: zoneferry.peer.v1.Invalidation
-	(*Heartbeat)(nil),     // 5: zoneferry.peer.v1.Heartbeat
-	(*QueryRequest)(nil),  // 6: zoneferry.peer.v1.QueryRequest
-	(*QueryResponse)(nil), // 7: zoneferry.peer.v1.QueryResponse
-	(*Lease)(nil),         // 8: zoneferry.peer.v1.Lease
+	(*LostZone)(nil),      // 3: zoneferry.peer.v1.LostZone
+	(*DialResult)(nil),    // 4: zoneferry.peer.v1.DialResult
+	(*Zone)(nil),          // 5: zoneferry.peer.v1.Zone
+	(*Invalidation)(nil),  // 6: zoneferry.peer.v1.Invalidation
+	(*Heartbeat)(nil),     // 7: zoneferry.peer.v1.Heartbeat
+	(*QueryRequest)(nil),  // 8: zoneferry.peer.v1.QueryRequest
+	(*QueryResponse)(nil), // 9: zoneferry.peer.v1.QueryResponse
+	(*Lease)(nil),         // 10: zoneferry.peer.v1.Lease
 }
 var file_zoneferry_peer_v1_peer_proto_depIdxs = []int32{
-	2, // 0: zoneferry.peer.v1.WatchResponse.snapshot:type_name -> zoneferry.peer.v1.Snapshot
-	4, // 1: zoneferry.peer.v1.WatchResponse.invalidation:type_name -> zoneferry.peer.v1.Invalidation
-	5, // 2: zoneferry.peer.v1.WatchResponse.heartbeat:type_name -> zoneferry.peer.v1.Heartbeat
-	3, // 3: zoneferry.peer.v1.Snapshot.zones:type_name -> zoneferry.peer.v1.Zone
-	8, // 4: zoneferry.peer.v1.QueryResponse.lease:type_name -> zoneferry.peer.v1.Lease
-	0, // 5: zoneferry.peer.v1.PeerService.Watch:input_type -> zoneferry.peer.v1.WatchRequest
-	6, // 6: zoneferry.peer.v1.PeerService.Query:input_type -> zoneferry.peer.v1.QueryRequest
-	1, // 7: zoneferry.peer.v1.PeerService.Watch:output_type -> zoneferry.peer.v1.WatchResponse
-	7, // 8: zoneferry.peer.v1.PeerService.Query:output_type -> zoneferry.peer.v1.QueryResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2,  // 0: zoneferry.peer.v1.WatchResponse.snapshot:type_name -> zoneferry.peer.v1.Snapshot
+	6,  // 1: zoneferry.peer.v1.WatchResponse.invalidation:type_name -> zoneferry.peer.v1.Invalidation
+	7,  // 2: zoneferry.peer.v1.WatchResponse.heartbeat:type_name -> zoneferry.peer.v1.Heartbeat
+	4,  // 3: zoneferry.peer.v1.WatchResponse.dial_result:type_name -> zoneferry.peer.v1.DialResult
+	5,  // 4: zoneferry.peer.v1.Snapshot.zones:type_name -> zoneferry.peer.v1.Zone
+	3,  // 5: zoneferry.peer.v1.Snapshot.lost:type_name -> zoneferry.peer.v1.LostZone
+	5,  // 6: zoneferry.peer.v1.LostZone.zone:type_name -> zoneferry.peer.v1.Zone
+	10, // 7: zoneferry.peer.v1.QueryResponse.lease:type_name -> zoneferry.peer.v1.Lease
+	0,  // 8: zoneferry.peer.v1.PeerService.Watch:input_type -> zoneferry.peer.v1.WatchRequest
+	8,  // 9: zoneferry.peer.v1.PeerService.Query:input_type -> zoneferry.peer.v1.QueryRequest
+	1,  // 10: zoneferry.peer.v1.PeerService.Watch:output_type -> zoneferry.peer.v1.WatchResponse
+	9,  // 11: zoneferry.peer.v1.PeerService.Query:output_type -> zoneferry.peer.v1.QueryResponse
+	10, // [10:12] is the sub-list for method output_type
+	8,  // [8:10] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_zoneferry_peer_v1_peer_proto_init() }
@@ -718,6 +884,7 @@ func file_zoneferry_peer_v1_peer_proto_init() {
 		(*WatchResponse_Snapshot)(nil),
 		(*WatchResponse_Invalidation)(nil),
 		(*WatchResponse_Heartbeat)(nil),
+		(*WatchResponse_DialResult)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -725,7 +892,7 @@ func file_zoneferry_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_zoneferry_peer_v1_peer_proto_rawDesc), len(file_zoneferry_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,81 @@
+package peer
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/remote"
+)
+
+// expectedZones returns the zones that are known of but not learned, sorted by
+// name. The caller holds mu.
+func (f *Federation) expectedZones(learned []remote.Route, subscribers []*subscriber) []remote.Expected {
+	expected := f.unheardZones(subscribers)
+	for name, report := range f.reports {
+		if !f.inForce(report) {
+			continue
+		}
+		reason := "another replica of this gateway has lost its link to it"
+		if report.reporter != "" {
+			reason = "peer " + report.reporter + " has lost its link to it"
+		}
+		expected[name] = remote.Expected{Zone: report.zone, Lost: true, Reason: reason}
+	}
+	for _, route := range learned {
+		delete(expected, route.Name)
+	}
+	// If the owner of a name is linked and does not announce it, it was withdrawn
+	// before we started.
+	for _, p := range f.peers {
+		if p.Down() {
+			continue
+		}
+		for _, name := range p.grant.Zones {
+			if expected[name].Lost {
+				delete(expected, name)
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(expected), func(a, b remote.Expected) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// unheardZones returns up to maxZones names from the certificates of subscribers
+// that advertise an address, and whose own snapshot we have not heard.
+func (f *Federation) unheardZones(subscribers []*subscriber) map[string]remote.Expected {
+	type gateway struct{ name, addr string }
+	heard := map[gateway]bool{
+		{f.ownName(), f.cfg.Advertise}: true,
+	}
+	for _, p := range f.peers {
+		if p.heard() {
+			heard[gateway{p.certName(), p.addr}] = true
+			heard[gateway{p.certName(), p.advertise}] = true
+		}
+	}
+	unheard := slices.DeleteFunc(subscribers, func(sub *subscriber) bool {
+		return sub.advertise == "" || heard[gateway{firstName(sub.grant), sub.advertise}]
+	})
+	// The order decides which zones fit, and must not change between calls.
+	slices.SortFunc(unheard, func(a, b *subscriber) int { return a.since.Compare(b.since) })
+
+	expected := map[string]remote.Expected{}
+	for _, sub := range unheard {
+		reason := f.unheardReason(sub)
+		for _, name := range sub.grant.Zones {
+			if len(expected) < maxZones && f.mayExpect(name) && !f.removed(name) {
+				expected[name] = remote.Expected{Zone: remote.Zone{Name: name}, Reason: reason}
+			}
+		}
+	}
+	return expected
+}
+
+func (f *Federation) unheardReason(sub *subscriber) string {
+	who := "peer " + nameAndAddress(firstName(sub.grant), display.Text(sub.advertise))
+	if problem := f.dialResult(sub).GetProblem(); problem != "" {
+		return who + " links to us, but cannot be dialled: " + problem
+	}
+	return who + " links to us, but has not been heard yet"
+}

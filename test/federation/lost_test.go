@@ -1,0 +1,180 @@
+package federation
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/edns"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rig"
+)
+
+// awaitReason waits for a reply whose Extended DNS Error holds all the parts.
+func (r *replica) awaitReason(name string, rcode int, parts ...string) {
+	r.t.Helper()
+	r.Await(func() error {
+		reply, err := rig.Exchange(rig.EDNS, r.Addr, rig.EDNS.Query(name, dns.TypeA))
+		if err != nil {
+			return err
+		}
+		reason := edns.Reason(reply.Msg)
+		lacks := func(part string) bool { return !strings.Contains(reason.ExtraText, part) }
+		if reply.Rcode != rcode || reason == nil || slices.ContainsFunc(parts, lacks) {
+			return fmt.Errorf("%s at %s: got %s (%v), want %s with %q",
+				name, r.name, dns.RcodeToString[reply.Rcode], reason, dns.RcodeToString[rcode], parts)
+		}
+		return nil
+	})
+}
+
+// awaitSeries waits until /metrics holds some text, or no longer does.
+func (r *replica) awaitSeries(text string, want bool) {
+	r.t.Helper()
+	r.Await(func() error {
+		resp, err := http.Get("http://" + r.Admin + "/metrics")
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		if err == nil && strings.Contains(string(body), text) != want {
+			return fmt.Errorf("%s at %s: present is %v, want %v", text, r.name, !want, want)
+		}
+		return err
+	})
+}
+
+func unreachableSeries(cause, zone string) string {
+	return fmt.Sprintf(`zoneferry_zone_unreachable{cause=%q,zone="%s."} 1`, cause, zone)
+}
+
+func TestARestartedGatewayDoesNotDenyALostCluster(t *testing.T) {
+	t.Parallel()
+	_, east, west, north := threeClusters(t)
+	replicas := link(east, west, north)
+	e, w, n := replicas[0], replicas[1], replicas[2]
+	lost := unreachableSeries(report.ZoneLost, north.zone)
+	n.Stop()
+	e.awaitSeries(lost, true)
+	e.awaitSeries(fmt.Sprintf(`zoneferry_peer_up{peer=%q,peer_name=%q} 0`, north.advertise, north.zone), true)
+	e.awaitLog(fmt.Sprintf(`"peer is unreachable" peer=%s address=%s`, north.zone, north.advertise), 1)
+	w.awaitSeries(lost, true)
+	w.Stop()
+
+	addr := rig.Addr(t)
+	v := keepChecking(t, neverDenies(addr, north.webName(), north.groupName()))
+	w = west.serveAt(west.advertise, addr, east.advertise)
+	w.awaitAll(east)
+	w.awaitReason(north.webName(), dns.RcodeServerFailure, north.zone, "peer "+east.zone+" has lost")
+	w.await(north.groupName(), servfail)
+	w.awaitSeries(lost, true)
+	w.awaitReason("web.service.wset."+failoverZone, dns.RcodeNameError, "wset", east.zone, west.zone)
+
+	north.serve(east.advertise)
+	w.awaitAll(north)
+	v.stop()
+	w.awaitSeries("zoneferry_zone_unreachable", false)
+	w.await("nothing.service."+failoverZone, nxdomain)
+}
+
+// That this outlasts the minute for which an address is awaited is tested beside
+// the code, with a chosen time.
+func TestAClusterThatNobodyCanDialIsNotDeniedAndIsTold(t *testing.T) {
+	t.Parallel()
+	_, east, west, north := threeClusters(t)
+	replicas := link(east, west)
+	n := north.serveAt(rig.Addr(t), "", east.advertise) // Nothing listens at its advertised address.
+	n.awaitAll(east, west)
+	for _, r := range replicas {
+		r.awaitReason(north.webName(), dns.RcodeServerFailure, north.zone, north.advertise, "cannot be dialled")
+		r.awaitSeries(unreachableSeries(report.ZoneUnheard, north.zone), true)
+		r.awaitPeer(north.advertise, func(p report.Peer) bool { return p.Name == north.zone && p.State == report.Unheard })
+	}
+	awaitNotDialable := func(want ...string) {
+		t.Helper()
+		n.Await(func() error {
+			var got []string
+			for _, failure := range n.Status().Federation.NotDialable {
+				got = append(got, failure.Name+": "+failure.Reason)
+			}
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
+				return fmt.Errorf("not dialable: got %q, want %q", got, want)
+			}
+			return nil
+		})
+	}
+	awaitNotDialable(east.zone+": connect: connection refused", west.zone+": connect: connection refused")
+	const warning = "cannot dial our advertised address"
+	n.awaitLog(warning, 2)
+
+	north.serve(east.advertise) // A replica now answers at that address.
+	awaitNotDialable()
+	if times := strings.Count(n.Log(), warning); times != 2 {
+		t.Errorf("the warning was logged %d times, want once for each peer", times)
+	}
+}
+
+func TestAListedMemberThatIsNotHeardYetIsNotDenied(t *testing.T) {
+	t.Parallel()
+	_, clusters := newClusters(t, "east", "north")
+	east, north := clusters[0], clusters[1]
+	config := fmt.Sprintf(clusterConfig, east.name, east.zone, east.consul.DNS, east.consul.HTTP,
+		east.advertise, east.advertise, north.advertise, east.pki)
+	config += fmt.Sprintf("groups: [{zone: %s, members: [%s, %s]}]", failoverZone, east.zone, north.zone)
+	e := &replica{rig.Serve(t, config), east, east.advertise}
+	e.awaitReason(north.webName(), dns.RcodeServerFailure, north.zone)
+	e.awaitSeries(`zone="`+north.zone+`."} 1`, true)
+	v := keepChecking(t, neverDenies(e.Addr, north.webName(), north.groupName()))
+	north.serve(east.advertise)
+	e.awaitAll(north)
+	v.stop()
+	e.awaitSeries("zoneferry_zone_unreachable", false)
+}
+
+func TestAWithdrawnZoneIsNotLost(t *testing.T) {
+	t.Parallel()
+	_, east, west, north := threeClusters(t)
+	replicas := link(east, west, north)
+	e, w, n := replicas[0], replicas[1], replicas[2]
+	config, err := os.ReadFile(n.ConfigPath)
+	rig.Must(t, err)
+	rig.Replace(t, n.ConfigPath, strings.Replace(string(config), north.zone+", extra."+north.zone+", ", "", 1))
+	e.awaitPeer(north.advertise, holdsOnly())
+	w.awaitPeer(north.advertise, holdsOnly())
+	n.Stop()
+	e.awaitPeer(north.advertise, is(report.Down))
+	w.Stop()
+
+	for _, r := range []*replica{west.serve(east.advertise), e} {
+		r.awaitAll(east, west)
+		r.await(north.webName(), nxdomain)
+		r.await(north.groupName(), nxdomain)
+		r.awaitSeries("zoneferry_zone_unreachable", false)
+	}
+}
+
+func TestACAFileThatIsCutOffLeavesTheOldFilesInUse(t *testing.T) {
+	t.Parallel()
+	ca, clusters := newClusters(t, "east", "west")
+	east, west := clusters[0], clusters[1]
+	east.install("ca.crt", newCA(t).Cert, ca.Cert)
+	e := link(east, west)[0]
+	path := filepath.Join(east.pki, "ca.crt")
+	bundle, err := os.ReadFile(path)
+	rig.Must(t, err)
+	rig.Replace(t, path, string(bundle[:len(bundle)-100]))
+	e.awaitLog("ca.crt is cut off or damaged", 1)
+	e.Await(fetches(e.Addr, west.zone))
+	if strings.Contains(e.Log(), "certificates reloaded") {
+		t.Error("the broken file was taken up")
+	}
+}
