@@ -73,8 +73,16 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "There is no link to peer {{ $labels.peer }}"
+          summary: "There is no link to peer {{ with $labels.peer_name }}{{ . }} at {{ end }}{{ $labels.peer }}"
           description: "Its zones are served stale, and groups fail over. zoneferry status gives the reason."
+      - alert: ZoneferryZoneUnreachable
+        # A change of cause must not start the five minutes again.
+        expr: max without (cause) (zoneferry_zone_unreachable) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Zone {{ $labels.zone }} is expected, but cannot be reached"
+          description: "Its names are served stale, or fail. zoneferry status gives the reason."
       - alert: ZoneferryCertificateExpiring
         expr: zoneferry_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         for: 1h

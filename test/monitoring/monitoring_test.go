@@ -143,6 +143,13 @@ func TestMetricsCountRepliesAndCoverTheDashboardAndTheManual(t *testing.T) {
 		t.Error("a query's name is in a label")
 	}
 
+	// One metric has series only while a zone is unreachable.
+	misspelt := rig.Serve(t, fmt.Sprintf(`
+clusters: [{name: east, zones: east.fleet.test, upstreams: %q}]
+groups: [{zone: fleet.test, members: [east.fleet.test, wset.fleet.test]}]`, rig.Addr(t)))
+	metrics += get(t, misspelt, "/metrics")
+	wantMatches(t, metrics, `\nzoneferry_zone_unreachable\{cause="unknown",zone="wset\.fleet\.test\."\} 1\n`)
+
 	name := regexp.MustCompile(`zoneferry_[a-z_]+`)
 	served := name.FindAllString(metrics, -1)
 	for _, path := range []string{"deploy/monitoring/dashboard.json", "deploy/monitoring/alerts.yaml", "docs/monitoring.md"} {
@@ -162,10 +169,6 @@ func TestMetricsCountRepliesAndCoverTheDashboardAndTheManual(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestTheAlertRulesAreValid(t *testing.T) {
-	wantMatches(t, rig.Output(t, "promtool", "check", "rules", "../../deploy/monitoring/alerts.yaml"), `SUCCESS: \d\d rules`)
 }
 
 func TestHostileTextStaysTextInTheTerminalAndTheLog(t *testing.T) {

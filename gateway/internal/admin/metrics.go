@@ -54,6 +54,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, cluster := range status.Clusters {
 		m.cluster(cluster)
 	}
+	for _, zone := range status.Unreachable {
+		m.gauge("zone_unreachable", "1 for each zone that is expected, but cannot be reached.", 1,
+			"zone", zone.Name, "cause", zone.Cause)
+	}
 	if status.Federation != nil {
 		m.federation(status.Federation)
 	}
@@ -118,8 +122,9 @@ func (m metrics) federation(f *report.Federation) {
 		// An address that someone merely mentioned does not get series of its own.
 		states[p.State]++
 		if p.State != report.Unheard || p.Configured {
-			m.gauge("peer_up", "Whether there is a link to the peer.", gaugeValue(p.State == report.Up), "peer", p.Address)
-			m.gauge("peer_rtt_seconds", "The round trip to the peer.", p.RTTSeconds, "peer", p.Address)
+			peer := []string{"peer", p.Address, "peer_name", p.Name}
+			m.gauge("peer_up", "Whether there is a link to the peer.", gaugeValue(p.State == report.Up), peer...)
+			m.gauge("peer_rtt_seconds", "The round trip to the peer.", p.RTTSeconds, peer...)
 		}
 	}
 	for state, n := range states {
