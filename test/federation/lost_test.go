@@ -9,12 +9,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
+	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
 
 // awaitReason waits for a reply whose Extended DNS Error holds all the parts.
@@ -52,13 +55,32 @@ func (r *replica) awaitSeries(text string, want bool) {
 	})
 }
 
+// awaitSnapshot waits until what the gateway tells peers lists one linked peer,
+// and some lost zones. A gateway that started sooner would still be introduced to
+// the peer that has gone, and would await it for a minute.
+func (r *replica) awaitSnapshot(ca *certs.CA, linked string, lostZones int) {
+	r.t.Helper()
+	conn := dial(r.t, credentialsOf(r.t, ca, issue(r.t, ca, southZone, time.Hour)), r.advertise)
+	request := &peerv1.WatchRequest{StreamId: uint64(nameCount.Add(1))}
+	stream, err := peerv1.NewPeerServiceClient(conn).Watch(callContext(r.t), request)
+	rig.Must(r.t, err)
+	for {
+		event, err := stream.Recv()
+		rig.Must(r.t, err)
+		snapshot := event.GetSnapshot()
+		if slices.Equal(snapshot.GetPeers(), []string{linked}) && len(snapshot.GetLost()) == lostZones {
+			return
+		}
+	}
+}
+
 func unreachableSeries(cause, zone string) string {
 	return fmt.Sprintf(`zoneferry_zone_unreachable{cause=%q,zone="%s."} 1`, cause, zone)
 }
 
 func TestARestartedGatewayDoesNotDenyALostCluster(t *testing.T) {
 	t.Parallel()
-	_, east, west, north := threeClusters(t)
+	ca, east, west, north := threeClusters(t)
 	replicas := link(east, west, north)
 	e, w, n := replicas[0], replicas[1], replicas[2]
 	lost := unreachableSeries(report.ZoneLost, north.zone)
@@ -67,6 +89,7 @@ func TestARestartedGatewayDoesNotDenyALostCluster(t *testing.T) {
 	e.awaitSeries(fmt.Sprintf(`zoneferry_peer_up{peer=%q,peer_name=%q} 0`, north.advertise, north.zone), true)
 	e.awaitLog(fmt.Sprintf(`"peer is unreachable" peer=%s address=%s`, north.zone, north.advertise), 1)
 	w.awaitSeries(lost, true)
+	e.awaitSnapshot(ca, west.advertise, 2)
 	w.Stop()
 
 	addr := rig.Addr(t)
@@ -142,7 +165,7 @@ func TestAListedMemberThatIsNotHeardYetIsNotDenied(t *testing.T) {
 
 func TestAWithdrawnZoneIsNotLost(t *testing.T) {
 	t.Parallel()
-	_, east, west, north := threeClusters(t)
+	ca, east, west, north := threeClusters(t)
 	replicas := link(east, west, north)
 	e, w, n := replicas[0], replicas[1], replicas[2]
 	config, err := os.ReadFile(n.ConfigPath)
@@ -151,7 +174,7 @@ func TestAWithdrawnZoneIsNotLost(t *testing.T) {
 	e.awaitPeer(north.advertise, holdsOnly())
 	w.awaitPeer(north.advertise, holdsOnly())
 	n.Stop()
-	e.awaitPeer(north.advertise, is(report.Down))
+	e.awaitSnapshot(ca, west.advertise, 0)
 	w.Stop()
 
 	for _, r := range []*replica{west.serve(east.advertise), e} {

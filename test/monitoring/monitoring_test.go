@@ -144,9 +144,12 @@ func TestMetricsCountRepliesAndCoverTheDashboardAndTheManual(t *testing.T) {
 	}
 
 	// One metric has series only while a zone is unreachable.
+	pki := t.TempDir()
+	rig.Output(t, rig.Binary(t), "certs", "--dir", pki, "east.fleet.test")
 	misspelt := rig.Serve(t, fmt.Sprintf(`
-clusters: [{name: east, zones: east.fleet.test, upstreams: %q}]
-groups: [{zone: fleet.test, members: [east.fleet.test, wset.fleet.test]}]`, rig.Addr(t)))
+federation: {listen: "127.0.0.1:0", ca_file: %[1]s/ca.crt, cert_file: %[1]s/east.fleet.test.crt, key_file: %[1]s/east.fleet.test.key}
+clusters: [{name: east, zones: east.fleet.test, upstreams: %[2]q}]
+groups: [{zone: fleet.test, members: [east.fleet.test, wset.fleet.test]}]`, pki, rig.Addr(t)))
 	metrics += get(t, misspelt, "/metrics")
 	wantMatches(t, metrics, `\nzoneferry_zone_unreachable\{cause="unknown",zone="wset\.fleet\.test\."\} 1\n`)
 

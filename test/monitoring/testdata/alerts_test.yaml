@@ -4,6 +4,7 @@
 rule_files: [../../../deploy/monitoring/alerts.yaml]
 tests:
   - name: ZoneferryClusterDown fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_cluster_up{upstream_cluster="east"}'
         values: 0x90
@@ -17,6 +18,7 @@ tests:
               description: "Cached names are served stale, and others fail. Run zoneferry doctor --config on the gateway."
 
   - name: ZoneferryClusterDown is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_cluster_up{upstream_cluster="east"}'
         values: 1x90
@@ -26,6 +28,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryFailing fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_queries_total{job="dns", zone="east.", rcode="SERVFAIL"}'
         values: 0+6x90
@@ -41,6 +44,7 @@ tests:
               description: "zoneferry explain on a failing name gives the reason."
 
   - name: ZoneferryFailing is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_queries_total{job="dns", zone="east.", rcode="SERVFAIL"}'
         values: 0+4x90
@@ -52,6 +56,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryShedding fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_shed_queries_total'
         values: 0+1x90
@@ -65,6 +70,7 @@ tests:
               description: "An upstream is slow, or a client floods the gateway with new names. log.queries shows which."
 
   - name: ZoneferryShedding is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_shed_queries_total'
         values: 7x90
@@ -74,6 +80,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryUpstreamDown fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_upstream_up{upstream_cluster="east", upstream="10.0.0.5:8600", transport="udp"}'
         values: 0x90
@@ -87,6 +94,7 @@ tests:
               description: "If the other transport works, a firewall or balancer passes only one."
 
   - name: ZoneferryUpstreamDown is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_upstream_up{upstream_cluster="east", upstream="10.0.0.5:8600", transport="udp"}'
         values: 1x90
@@ -96,6 +104,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryUpstreamDenied fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_upstream_denied{upstream_cluster="east", upstream="10.0.0.5:8600", transport="udp"}'
         values: 1x90
@@ -111,6 +120,7 @@ tests:
               description: "Give the agent's DNS token read on all services and nodes."
 
   - name: ZoneferryUpstreamDenied is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_upstream_denied{upstream_cluster="east", upstream="10.0.0.5:8600", transport="udp"}'
         values: 0x90
@@ -122,6 +132,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryStaleAnswers fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_stale_answers_total'
         values: 0+1x90
@@ -135,6 +146,7 @@ tests:
               description: "They turn into SERVFAIL when cache.stale runs out."
 
   - name: ZoneferryStaleAnswers is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_stale_answers_total'
         values: 7x90
@@ -144,6 +156,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryPartialAnswers fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_partial_answers_total'
         values: 0+1x90
@@ -157,6 +170,7 @@ tests:
               description: "TCP to Consul is blocked, a service fills 64 KiB, or a member of a merge group is missing."
 
   - name: ZoneferryPartialAnswers is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_partial_answers_total'
         values: 7x90
@@ -166,6 +180,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryConsulAPIDown fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_consul_api_up{upstream_cluster="east"}'
         values: 0x90
@@ -179,6 +194,7 @@ tests:
               description: "Answers are kept for cache.hold only. zoneferry status gives the reason."
 
   - name: ZoneferryConsulAPIDown is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_consul_api_up{upstream_cluster="east"}'
         values: 1x90
@@ -188,6 +204,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryConsulWatchesFailing fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_consul_watch_failures_total{upstream_cluster="east"}'
         values: 0+1x90
@@ -203,6 +220,7 @@ tests:
               description: "The names that they cover are kept for cache.hold only. zoneferry status gives the reason."
 
   - name: ZoneferryConsulWatchesFailing is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_consul_watch_failures_total{upstream_cluster="east"}'
         values: 7x90
@@ -214,6 +232,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryPeerDown fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_peer_up{peer="10.3.0.9:8054", peer_name="north"}'
         values: 0x90
@@ -227,6 +246,7 @@ tests:
               description: "Its zones are served stale, and groups fail over. zoneferry status gives the reason."
 
   - name: ZoneferryPeerDown is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_peer_up{peer="10.3.0.9:8054", peer_name="north"}'
         values: 1x90
@@ -236,6 +256,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryZoneUnreachable fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_zone_unreachable{zone="north.", cause="lost"}'
         values: 1x90
@@ -249,6 +270,7 @@ tests:
               description: "Its names are served stale, or fail. zoneferry status gives the reason."
 
   - name: ZoneferryZoneUnreachable is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_zone_unreachable{zone="north.", cause="lost"}'
         values: 1x2 stale
@@ -258,6 +280,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryCertificateExpiring fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_certificate_expiry_timestamp_seconds'
         values: 1123200x90
@@ -271,6 +294,7 @@ tests:
               description: "Every link closes when it does. Replace the files; no restart is needed."
 
   - name: ZoneferryCertificateExpiring is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_certificate_expiry_timestamp_seconds'
         values: 1296000x90
@@ -280,6 +304,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryConfigNotInForce fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_config_in_force'
         values: 0x90
@@ -293,6 +318,7 @@ tests:
               description: "An invalid file will stop the next start. zoneferry status shows the problem."
 
   - name: ZoneferryConfigNotInForce is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_config_in_force'
         values: 1x90
@@ -302,6 +328,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryForwardingLoop fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_forwarding_loops_total'
         values: 0x80 1x9
@@ -315,6 +342,7 @@ tests:
               description: "Check Consul's recursors, and the stubs of any cluster of type dns."
 
   - name: ZoneferryForwardingLoop is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_forwarding_loops_total'
         values: 1x90
@@ -324,6 +352,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryPanics fires on its fault
+    interval: 1m
     input_series:
       - series: 'zoneferry_panics_total'
         values: 0x80 1x9
@@ -337,6 +366,7 @@ tests:
               description: "The gateway lives on. Please report the stack in its log."
 
   - name: ZoneferryPanics is quiet without it
+    interval: 1m
     input_series:
       - series: 'zoneferry_panics_total'
         values: 1x90
@@ -346,6 +376,7 @@ tests:
         exp_alerts: []
 
   - name: ZoneferryZoneUnreachable keeps firing when the cause changes
+    interval: 1m
     input_series:
       - series: 'zoneferry_zone_unreachable{zone="north.", cause="unknown"}'
         values: 1x87 stale
@@ -361,6 +392,7 @@ tests:
               description: "Its names are served stale, or fail. zoneferry status gives the reason."
 
   - name: ZoneferryConsulWatchesFailing leaves an API that is down to its own alert
+    interval: 1m
     input_series:
       - series: 'zoneferry_consul_watch_failures_total{upstream_cluster="east"}'
         values: 0+1x90
