@@ -111,7 +111,7 @@ func TestStatusShowsZonesUpstreamsWatchesAndPeers(t *testing.T) {
 	rig.Eventually(t, func() error {
 		rig.Ask(t, rig.UDP, g.Addr, web, dns.TypeA)
 		return lacks(run(t, g, 0, "status"),
-			`gateway +ready`, `west\.fleet\.test +peer +127`, `fleet\.test +group +failover: east\.fleet\.test\. west`,
+			`gateway +ready`, `west\.fleet\.test +peer +west\.fleet\.test \(127`, `fleet\.test +group +failover: east\.fleet\.test\. west`,
 			`east +127\S+ +tcp +up`, `east +127\S+ +tcp +down .*connection refused`, `API +up .*1 of 64 watches`,
 			`east +web +- +true`, `127\S+ +up +[\d.]+ ms +west\.fleet\.test`)
 	})
