@@ -97,6 +97,20 @@ func TestAMisspeltClusterInANameIsComparedWithTheMembers(t *testing.T) {
 	})
 }
 
+func TestAGatewayThatPeersCannotDialIsTold(t *testing.T) {
+	isolated(t, func(t *testing.T) {
+		ca, westAddr, northAddr, wrong := newCA(t), rig.Addr(t), rig.Addr(t), rig.Addr(t)
+		rig.Serve(t, member(t, ca, "west", year, westAddr))
+		config := strings.Replace(member(t, ca, "north", year, northAddr, westAddr), `advertise: "`+northAddr, `advertise: "`+wrong, 1)
+		north := rig.Serve(t, config+cluster("north.fleet.internal", eastConsul(t).DNS))
+		awaitStatus(north, "no peer has complained", func(s status) bool { return len(s.Federation.NotDialable) > 0 })
+		west := "west.fleet.internal (" + westAddr + ")"
+		diagnose(t, "--config", north.ConfigPath).errors("not-dialable").says("not-dialable", west, wrong)
+		wantPhrases(t, run(t, "status", "--admin", north.Admin), "CANNOT DIAL US", west)
+		wantPhrases(t, page(t, north), "cannot dial us", west)
+	})
+}
+
 func TestAddingFederationSaysThatItNeedsARestart(t *testing.T) {
 	isolated(t, func(t *testing.T) {
 		local := cluster("east.fleet.internal", eastConsul(t).DNS)
