@@ -141,7 +141,7 @@ func (g *Gateway) start() {
 		g.federation.Start(federationSettings(g.cfg))
 		g.mu.Unlock()
 	}
-	g.dns.Start(g.newSession)
+	g.dns.Start(g.newSession, g.resolver.Allows)
 	g.serving.Store(true)
 	if g.admin != nil {
 		g.admin.Start()

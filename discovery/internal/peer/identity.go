@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
+	"github.com/zoneferry/zoneferry/internal/admit"
 	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/display"
 )
@@ -137,6 +138,9 @@ type serverCredentials struct{ f *Federation }
 
 func (c serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	conn, v, err := c.f.handshake(c.f.server.open, raw, tls.Server)
+	if err == nil {
+		admit.Allow(raw)
+	}
 	// Other failures are mostly a balancer's health checks.
 	if refused, ok := errors.AsType[refusal](err); ok {
 		c.f.refusals.add(v.host, refused.reason)

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
@@ -19,6 +18,7 @@ import (
 	grpcpeer "google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/zoneferry/zoneferry/internal/admit"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
@@ -85,7 +85,7 @@ func newServer(f *Federation) *server {
 }
 
 func (s *server) serve() {
-	err := s.grpc.Serve(netutil.LimitListener(s.f.cfg.Listener, maxConnections))
+	err := s.grpc.Serve(admit.Limit(s.f.cfg.Listener, maxConnections, nil))
 	if err != nil && !errors.Is(err, net.ErrClosed) && s.open.Err() == nil {
 		s.f.log.Error("the federation port stopped serving", "error", err)
 	}

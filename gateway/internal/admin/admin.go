@@ -1,4 +1,4 @@
-// Package admin serves the read-only HTTP routes. It may import report.
+// Package admin serves the read-only HTTP routes. It may import admit, edns and report.
 package admin
 
 import (
@@ -13,16 +13,14 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
+	"github.com/zoneferry/zoneferry/internal/admit"
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const (
 	maxConnections = 512
-	// The timeouts are short because a connection held idle is one that a
-	// health check cannot have.
+	// The timeouts also end connections that are idle or not reading.
 	readTimeout  = 5 * time.Second
 	writeTimeout = 10 * time.Second
 )
@@ -49,7 +47,7 @@ type Server struct {
 func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
 	s := &Server{
 		gateway:  gateway,
-		listener: netutil.LimitListener(listener, maxConnections),
+		listener: admit.Limit(listener, maxConnections, gateway.Allows),
 		log:      log,
 		template: parsePage(),
 	}
@@ -65,7 +63,7 @@ func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
 	routes.HandleFunc("GET /readyz", s.readyz)
 	routes.Handle("/", s.guard(guarded))
 	s.http = http.Server{
-		Handler: routes, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10,
+		Handler: s.closeRefused(routes), ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 	return s
@@ -90,12 +88,27 @@ func (s *Server) Close() {
 	s.serving.Wait()
 }
 
+func (s *Server) allows(r *http.Request) bool {
+	client, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && s.gateway.Allows(client.Addr())
+}
+
+// closeRefused gives a client outside the allow list one response on each
+// connection, so that it can neither keep a place nor pile up responses.
+func (s *Server) closeRefused(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.allows(r) {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (s *Server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		client, err := netip.ParseAddrPort(r.RemoteAddr)
-		if err != nil || !s.gateway.Allows(client.Addr()) {
+		if !s.allows(r) {
 			plain(w, http.StatusForbidden, edns.NotAllowed)
 			return
 		}

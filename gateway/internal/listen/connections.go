@@ -3,11 +3,13 @@ package listen
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/admit"
 	"github.com/zoneferry/zoneferry/internal/rawio"
 )
 
@@ -26,14 +28,32 @@ const (
 // connections is the open connections. Time is counted in ticks, which spares
 // every read a deadline.
 type connections struct {
-	tick        atomic.Int64
-	queuedBytes atomic.Int64
+	tick atomic.Int64
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// Each connection in all is either in allowed or in strangers.
 	all       map[*conn]struct{}
+	allowed   map[*conn]struct{}
+	strangers admit.Strangers[*conn]
 	finishing bool
 	evicted   uint64
-	evictedAt int64
+
+	evictionWarning warning
+	resetWarning    warning
+}
+
+// warning limits a log line to one for each episode.
+type warning struct {
+	given  bool
+	lastAt int64 // the tick of the latest occurrence
+}
+
+// due notes an occurrence, and reports whether it begins an episode.
+func (w *warning) due(now int64) bool {
+	due := !w.given || now-w.lastAt > idleTicks
+	w.given = true
+	w.lastAt = now
+	return due
 }
 
 func (s *Server) accept(listener net.Listener) {
@@ -45,7 +65,7 @@ func (s *Server) accept(listener net.Listener) {
 		if err != nil {
 			if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 				s.conns.mu.Lock()
-				s.evict("the limit on open files")
+				s.freeDescriptor()
 				s.conns.mu.Unlock()
 			}
 			time.Sleep(5 * time.Millisecond)
@@ -70,39 +90,109 @@ func (s *Server) admit(c *conn) bool {
 	if s.conns.finishing {
 		return false
 	}
-	for len(s.conns.all) >= max(s.options.Load().MaxConnections, 1) {
-		s.evict("limits.tcp_connections")
-	}
 	s.conns.all[c] = struct{}{}
+	sender := remoteIP(c)
+	c.proxied = s.options.Load().trusts(sender)
+	if c.proxied {
+		// It is a stranger until its header says who the client is.
+		s.conns.strangers.Add(c, sender)
+	} else {
+		c.client = sender
+		s.judge(c)
+	}
+	s.enforceLimit(c)
 	return true
 }
 
-// evict takes a random sample of the connections, and closes the one that is
-// nearest to timing out. The caller holds conns.mu.
-func (s *Server) evict(limit string) {
+// identify records the client that a balancer has named.
+func (s *Server) identify(c *conn, client netip.Addr) {
+	s.conns.mu.Lock()
+	defer s.conns.mu.Unlock()
+	c.client = client
+	if _, open := s.conns.all[c]; open {
+		s.judge(c)
+		s.enforceLimit(c)
+	}
+}
+
+// judge files c as allowed or as a stranger. The caller holds conns.mu.
+func (s *Server) judge(c *conn) {
+	allowed := s.allows(c.client)
+	c.allowed.Store(allowed)
+	if allowed {
+		s.conns.strangers.Remove(c)
+		s.conns.allowed[c] = struct{}{}
+	} else {
+		delete(s.conns.allowed, c)
+		s.conns.strangers.Add(c, c.client)
+	}
+}
+
+// judgeAgain applies a reloaded allow list to the open connections.
+func (s *Server) judgeAgain() {
+	s.conns.mu.Lock()
+	defer s.conns.mu.Unlock()
+	for c := range s.conns.all {
+		if c.client.IsValid() && s.allows(c.client) != c.allowed.Load() {
+			s.judge(c)
+		}
+	}
+}
+
+// enforceLimit closes an allowed connection only for an allowed newcomer. The
+// caller holds conns.mu.
+func (s *Server) enforceLimit(newcomer *conn) {
+	const setting = "limits.tcp_connections"
 	cs := &s.conns
-	var victim *conn
+	limit := max(s.options.Load().MaxConnections, 1)
+	for newcomer.allowed.Load() && len(cs.allowed) > limit {
+		s.evict(cs.idlest(newcomer), setting)
+	}
+	for len(cs.all) > limit+admit.Spare && cs.strangers.Len() > admit.Spare {
+		s.evict(cs.strangers.Victim(), setting)
+	}
+}
+
+// freeDescriptor closes one connection, a stranger's if there is one. The caller
+// holds conns.mu.
+func (s *Server) freeDescriptor() {
+	const limit = "the limit on open files"
+	if s.conns.strangers.Len() > 0 {
+		s.evict(s.conns.strangers.Victim(), limit)
+	} else if victim := s.conns.idlest(nil); victim != nil {
+		s.evict(victim, limit)
+	}
+}
+
+// idlest takes a random sample of the allowed connections, and returns the one
+// that is nearest to timing out. The caller holds mu.
+func (cs *connections) idlest(except *conn) *conn {
+	var idlest *conn
 	seen := 0
-	for c := range cs.all {
-		if victim == nil || c.expires() < victim.expires() {
-			victim = c
+	for c := range cs.allowed {
+		if c == except {
+			continue
+		}
+		if idlest == nil || c.expires() < idlest.expires() {
+			idlest = c
 		}
 		seen++
 		if seen == evictionSample {
 			break
 		}
 	}
-	if victim == nil {
-		return
-	}
-	delete(cs.all, victim)
-	victim.Close()
-	now := cs.tick.Load()
+	return idlest
+}
+
+// evict closes victim because limit was reached. The caller holds conns.mu.
+func (s *Server) evict(victim *conn, limit string) {
+	cs := &s.conns
+	cs.forget(victim)
+	victim.drop()
 	cs.evicted++
-	if cs.evicted == 1 || now-cs.evictedAt > idleTicks {
+	if cs.evictionWarning.due(cs.tick.Load()) {
 		s.log.Warn("closing idle TCP connections to make room for new ones", "reached", limit)
 	}
-	cs.evictedAt = now
 }
 
 func (c *conn) expires() int64 {
@@ -115,7 +205,13 @@ func (c *conn) expires() int64 {
 func (cs *connections) remove(c *conn) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.forget(c)
+}
+
+func (cs *connections) forget(c *conn) {
 	delete(cs.all, c)
+	delete(cs.allowed, c)
+	cs.strangers.Remove(c)
 }
 
 // sweep closes connections that have completed neither a query nor a write for
@@ -128,6 +224,7 @@ func (s *Server) sweep() {
 		select {
 		case <-ticker.C:
 			s.conns.closeExpired(s.conns.tick.Add(1))
+			s.judgeAgain()
 		case <-s.stop:
 			return
 		}
@@ -139,7 +236,7 @@ func (cs *connections) closeExpired(now int64) {
 	defer cs.mu.Unlock()
 	for c := range cs.all {
 		if now > c.expires() {
-			c.Close()
+			c.drop()
 		}
 	}
 }

@@ -61,12 +61,11 @@ func TestRepliesPastTheQueuesBoundCloseOnlyAClientThatIsBehind(t *testing.T) {
 	for _, c := range []net.Conn{slow, prompt} {
 		wantReply(t, c, "127.0.0.1: a")
 	}
-	s.conns.queuedBytes.Add(maxQueued) // as if other clients held it all
+	s.backlog.estimate.Add(maxBacklog) // so that the next reply measures it
 	s.conns.mu.Lock()
 	for c := range s.conns.all {
 		if c.RemoteAddr().String() == slow.LocalAddr().String() {
-			c.writing.Lock() // as if its socket were full
-			defer c.writing.Unlock()
+			c.charge(maxBacklog) // as if it had left all that unread
 		}
 	}
 	s.conns.mu.Unlock()

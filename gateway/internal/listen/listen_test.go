@@ -44,7 +44,7 @@ func serveWith(t *testing.T, addr string, options Options, udp udpBinder, releas
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Start(echo(release))
+	s.Start(echo(release), func(netip.Addr) bool { return true })
 	t.Cleanup(func() {
 		if !s.stopped() {
 			s.Close()

@@ -107,6 +107,9 @@ type proxiedConn struct {
 	client func() (netip.Addr, error)
 }
 
+// Balancer implements admit.Proxied.
+func (c *proxiedConn) Balancer() net.Conn { return c.Conn }
+
 func (c *proxiedConn) Read(p []byte) (int, error) {
 	if _, err := c.client(); err != nil {
 		return 0, err

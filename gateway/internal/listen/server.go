@@ -1,6 +1,6 @@
 // Package listen moves DNS messages between sockets and a handler: batched UDP,
 // pipelined TCP, and PROXY v2 headers on both. It never looks inside a message.
-// It may import ports, rawio and report.
+// It may import admit, ports, rawio and report.
 package listen
 
 import (
@@ -36,12 +36,14 @@ type Options struct {
 type Server struct {
 	log     *slog.Logger
 	open    Open
+	allows  func(netip.Addr) bool
 	options atomic.Pointer[Options]
 
 	addrs     []string
 	listeners []net.Listener
 	sockets   []udpSocket
 	conns     connections
+	backlog   backlog
 
 	draining atomic.Bool
 	stop     chan struct{}
@@ -67,7 +69,10 @@ func Bind(addrs []string, options Options, log *slog.Logger) (*Server, error) {
 }
 
 func bind(addrs []string, options Options, log *slog.Logger, udp bindUDPFunc) (*Server, error) {
-	s := &Server{log: log, stop: make(chan struct{}), conns: connections{all: map[*conn]struct{}{}}}
+	s := &Server{log: log, stop: make(chan struct{})}
+	s.conns.all = map[*conn]struct{}{}
+	s.conns.allowed = map[*conn]struct{}{}
+	s.backlog.rendering = make(chan struct{}, maxRendering)
 	s.SetOptions(options)
 	for _, addr := range addrs {
 		err := s.bindBoth(addr, udp)
@@ -113,8 +118,10 @@ func (s *Server) Addrs() []string { return s.addrs }
 // SetOptions applies to datagrams and connections from now on.
 func (s *Server) SetOptions(options Options) { s.options.Store(&options) }
 
-// Start begins to serve.
-func (s *Server) Start(open Open) {
+// Start begins to serve. A TCP client that allows rejects still reaches open, but
+// never displaces another client.
+func (s *Server) Start(open Open, allows func(netip.Addr) bool) {
+	s.allows = allows
 	s.open = open
 	for _, socket := range s.sockets {
 		s.readers.Go(func() { socket.serve(s) })

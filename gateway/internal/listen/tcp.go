@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -18,12 +19,8 @@ const (
 	// maxPending queries of one connection may wait for their answers. Beyond
 	// that it is not read, and TCP pushes back on the client.
 	maxPending = 256
-	// maxQueued bounds the bytes, over all connections, of replies that wait
-	// for slow clients.
-	maxQueued = 32 << 20
-	// Once maxQueued is exceeded, a connection that has more than
-	// slowClientBytes waiting is closed.
-	slowClientBytes = 4 << 10
+	// Nor is it read while more than maxBuffered bytes of replies wait to be written.
+	maxBuffered = 64 << 10
 	// lingerFor is how long a closing connection waits for the client's FIN.
 	// Closing with unread data would reset it, and destroy replies in transit.
 	lingerFor = 500 * time.Millisecond
@@ -39,30 +36,44 @@ type conn struct {
 	asked   atomic.Bool
 	writing sync.Mutex
 
+	proxied bool       // it comes from a balancer, and may begin with a PROXY header
+	client  netip.Addr // invalid until that header is read; written under conns.mu
+	allowed atomic.Bool
+
+	lastReply, largestReply int // of those made by serve, with the length prefix
+
+	buffered  atomic.Int64 // bytes of replies in the process
+	backlog   atomic.Int64 // at least the bytes of replies in the process and the kernel
+	abandoned atomic.Bool  // it was reset or a write failed, so replies are discarded
+
 	mu       sync.Mutex
-	written  sync.Cond // signalled when pending falls
-	pending  int       // replies not yet written
-	queue    []byte    // late replies, framed
-	queued   int       // how many replies are in queue
+	written  sync.Cond     // signalled when pending falls
+	pending  int           // replies not yet written
+	queue    []lateReplies // late replies
 	flushing bool
+}
+
+// lateReplies is the queued replies for one write.
+type lateReplies struct {
+	framed  []byte
+	replies int
 }
 
 func (c *conn) serve() {
 	defer c.finish()
 	r := bufio.NewReaderSize(c.Conn, 2+maxQuery)
-	client := remoteIP(c)
-	if c.s.options.Load().trusts(client) {
-		var err error
-		client, err = readProxy(r, client)
+	if c.proxied {
+		client, err := readProxy(r, remoteIP(c))
 		if err != nil {
 			return
 		}
+		c.s.identify(c, client)
 	}
 	answer := c.s.open(true, c.later)
 	var out []byte
 	for {
 		var err error
-		out, err = c.answerNext(r, out, answer, client)
+		out, err = c.answerNext(r, out, answer)
 		if err == nil && len(out) < flushAt && hasWholeMessage(r) {
 			continue
 		}
@@ -71,6 +82,7 @@ func (c *conn) serve() {
 		}
 		out = out[:0]
 		if cap(out) > 2*flushAt {
+			c.s.backlog.putBuffer(out)
 			out = nil
 		}
 		if c.s.draining.Load() && r.Buffered() == 0 {
@@ -89,7 +101,7 @@ func hasWholeMessage(r *bufio.Reader) bool {
 }
 
 // answerNext reads one message and appends its framed reply, if it has one now.
-func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client netip.Addr) ([]byte, error) {
+func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer) ([]byte, error) {
 	prefix, err := r.Peek(2)
 	if err != nil {
 		return out, err
@@ -100,33 +112,62 @@ func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer, client net
 		return out, err
 	}
 	start := len(out)
-	out = answer(append(out, 0, 0), framed[2:], client, false)
+	out = c.render(out, framed[2:], answer)
 	replySize := len(out) - start - 2
 	if replySize > 0 {
 		binary.BigEndian.PutUint16(out[start:], uint16(replySize))
 	} else {
 		out = out[:start]
-		if c.pendingAtLeast(maxPending) {
-			c.write(out) // A failure shows in the next read.
+		if c.isBehind() || c.abandoned.Load() {
+			if !c.write(out) {
+				return nil, net.ErrClosed
+			}
 			out = out[:0]
-			c.waitUntilPendingAtMost(maxPending - 1)
+			c.waitWhileBehind()
 		}
 	}
 	_, err = r.Discard(2 + size)
 	return out, err
 }
 
-// write needs no deadline: a client that stops reading shows no sign of life,
-// and the sweeper closes it.
-func (c *conn) write(replies []byte) bool {
-	if len(replies) == 0 {
-		return true
+// render appends two bytes for the length, and then the reply if there is one.
+// A connection whose replies have all been small skips the queue for rendering.
+func (c *conn) render(out, query []byte, answer Answer) []byte {
+	if c.largestReply == 0 || c.largestReply >= flushAt {
+		c.s.backlog.rendering <- struct{}{}
+		defer func() { <-c.s.backlog.rendering }()
 	}
+	c.s.makeRoom()
+	start := len(out)
+	if c.lastReply >= 2*flushAt && start == 0 {
+		out = c.s.backlog.getBuffer()
+	}
+	out = answer(append(out, 0, 0), query, c.client, false)
+	c.lastReply = len(out) - start
+	c.largestReply = max(c.largestReply, c.lastReply)
+	return out
+}
+
+// write sends replies that were not queued, and reports whether the connection is still usable.
+func (c *conn) write(replies []byte) bool {
+	if len(replies) > 0 {
+		c.charge(len(replies))
+		c.send(replies)
+	}
+	return !c.abandoned.Load()
+}
+
+// send writes replies that have been charged. It needs no deadline: a client
+// that stops reading shows no sign of life, and the sweeper closes it.
+func (c *conn) send(replies []byte) {
 	c.writing.Lock()
 	_, err := c.Write(replies)
 	c.writing.Unlock()
+	c.buffered.Add(-int64(len(replies)))
 	c.touch()
-	return err == nil
+	if err != nil {
+		c.reset()
+	}
 }
 
 func (c *conn) touch() {
@@ -144,17 +185,26 @@ func (c *conn) later() func([]byte) {
 	return c.enqueue
 }
 
-// enqueue must not block: one fetch delivers to many clients.
+// enqueue must not wait for the client: one fetch delivers to many clients.
 func (c *conn) enqueue(reply []byte) {
+	c.s.makeRoom()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.queued++
-	if len(c.queue) > slowClientBytes && c.s.conns.queuedBytes.Load() > maxQueued {
-		c.Close()
-	} else {
-		c.queue = append(binary.BigEndian.AppendUint16(c.queue, uint16(len(reply))), reply...)
-		c.s.conns.queuedBytes.Add(int64(2 + len(reply)))
+	if c.abandoned.Load() {
+		c.pending--
+		c.written.Signal()
+		return
 	}
+	if len(c.queue) == 0 || len(c.queue[len(c.queue)-1].framed) >= flushAt {
+		c.queue = append(c.queue, lateReplies{})
+	}
+	last := &c.queue[len(c.queue)-1]
+	if last.framed == nil && len(reply) >= 2*flushAt {
+		last.framed = c.s.backlog.getBuffer()
+	}
+	last.framed = append(binary.BigEndian.AppendUint16(last.framed, uint16(len(reply))), reply...)
+	last.replies++
+	c.charge(2 + len(reply))
 	if !c.flushing {
 		c.flushing = true
 		go c.flush() // finish waits for it, through pending
@@ -164,43 +214,54 @@ func (c *conn) enqueue(reply []byte) {
 func (c *conn) flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.queued > 0 {
-		replies := c.queue
-		n := c.queued
-		c.queue = nil
-		c.queued = 0
+	for len(c.queue) > 0 {
+		next := c.queue[0]
+		c.queue[0] = lateReplies{} // Its memory is free as soon as it is written.
+		c.queue = c.queue[1:]
 		c.mu.Unlock()
-		if !c.write(replies) {
-			c.Close()
-		}
-		c.s.conns.queuedBytes.Add(-int64(len(replies)))
+		c.send(next.framed)
+		c.s.backlog.putBuffer(next.framed)
 		c.mu.Lock()
-		c.pending -= n
+		c.pending -= next.replies
 		c.written.Signal()
 	}
 	c.flushing = false
 }
 
-func (c *conn) pendingAtLeast(n int) bool {
+// isBehind reports whether the connection is owed too much to read another query.
+func (c *conn) isBehind() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.pending >= n
+	return c.isBehindLocked()
 }
 
-func (c *conn) waitUntilPendingAtMost(n int) {
+func (c *conn) isBehindLocked() bool {
+	return c.pending >= maxPending || c.buffered.Load() > maxBuffered
+}
+
+func (c *conn) waitWhileBehind() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.pending > n {
+	for c.isBehindLocked() {
+		c.written.Wait()
+	}
+}
+
+func (c *conn) waitForPending() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.pending > 0 {
 		c.written.Wait()
 	}
 }
 
 // finish sends the pending replies, even to a client that has closed its own side.
 func (c *conn) finish() {
-	c.waitUntilPendingAtMost(0)
+	c.waitForPending()
 	if c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(lingerFor)) == nil {
 		_, _ = io.Copy(io.Discard, c.TCPConn)
 	}
+	c.awaitDelivery()
 	c.Close()
 	c.s.conns.remove(c)
 }
