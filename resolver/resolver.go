@@ -22,10 +22,11 @@ import (
 
 // Resolver answers queries. Its methods may be called from any goroutine.
 type Resolver struct {
-	log     *slog.Logger
-	engine  *fetch.Engine
-	current atomic.Pointer[snapshot]
-	waiters sync.Pool
+	log          *slog.Logger
+	engine       *fetch.Engine
+	current      atomic.Pointer[snapshot]
+	waiters      sync.Pool
+	replyBuffers sync.Pool
 
 	queries  *stats.Queries
 	unrouted stats.Zone

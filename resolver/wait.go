@@ -15,8 +15,10 @@ type waiter struct {
 	asker
 	send     func(reply []byte)
 	onAnswer func(fetch.Answer) // finish, bound once
-	reply    [dns.MinMsgSize]byte
 }
+
+// replyBuffer is pooled, because one large answer may go to thousands of waiters.
+type replyBuffer [dns.MaxMsgSize]byte
 
 // wait returns the function that finishes the session's present query.
 func (s *Session) wait() func(fetch.Answer) {
@@ -41,20 +43,25 @@ func (w *waiter) finish(answer fetch.Answer) {
 			return // The derived answer will come here too.
 		}
 	}
-	w.send(w.renderSafely(answer))
+	buffer, ok := r.replyBuffers.Get().(*replyBuffer)
+	if !ok {
+		buffer = new(replyBuffer)
+	}
+	w.send(w.renderSafely(buffer[:0], answer))
+	r.replyBuffers.Put(buffer)
 	w.send = nil
 	w.config = nil
 	w.route = nil
 	r.waiters.Put(w)
 }
 
-func (w *waiter) renderSafely(answer fetch.Answer) (reply []byte) {
+func (w *waiter) renderSafely(dst []byte, answer fetch.Answer) (reply []byte) {
 	defer func() {
 		if value := recover(); value != nil {
 			reply = w.panicked(nil, value)
 		}
 	}()
-	return w.render(w.reply[:0], answer, w.r.engine.Now())
+	return w.render(dst, answer, w.r.engine.Now())
 }
 
 var errNotAQuery = errors.New("the message is not a DNS query")

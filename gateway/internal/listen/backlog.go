@@ -12,11 +12,11 @@ import (
 const (
 	// maxBacklog bounds the replies that clients have not yet taken, over all
 	// connections, in the process and the kernel together.
-	maxBacklog = 24 << 20
+	maxBacklog = 20 << 20
 	// From measureAt on, one goroutine measures the backlog while the rest go on.
-	measureAt = 20 << 20
+	measureAt = 18 << 20
 	// trimTo leaves room for many replies before the next measurement.
-	trimTo = 16 << 20
+	trimTo = 14 << 20
 	// A connection that is at most smallBacklog behind is neither counted nor reset.
 	smallBacklog = 4 << 10
 	// A client's kernel takes about 128 KiB whether or not the client reads. One
