@@ -121,7 +121,7 @@ func peakSendQueues(b *testing.B, addr string, done <-chan struct{}) (peak uint6
 	local, _ := net.ResolveTCPAddr("tcp", addr) // The rig made it.
 	fs, _ := procfs.NewDefaultFS()              // NetTCP reports a missing /proc.
 	for {
-		sockets, err := fs.NetTCP()
+		sockets, err := fs.NetTCP() //nolint:staticcheck // Netlink is faster, but would be a new dependency for one benchmark.
 		if err != nil {
 			b.Error(err)
 			return peak
