@@ -2,11 +2,9 @@ package resolver
 
 import (
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/forward"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
@@ -16,7 +14,8 @@ import (
 type cluster struct {
 	Cluster
 	source *forward.Source
-	queue  *fetch.Queue
+	// The workers that ask its DNS servers, and its API.
+	queue, apiQueue *fetch.Queue
 	// origin is shared with the cluster's earlier settings, for as long as they
 	// led to the same servers.
 	origin *origin
@@ -92,10 +91,12 @@ func (r *Resolver) updateCluster(previous *cluster, c Cluster) *cluster {
 	if previous == nil {
 		next.source = forward.New(cfg)
 		next.queue = fetch.NewQueue(forward.MaxFetches)
+		next.apiQueue = fetch.NewQueue(forward.MaxAPIFetches)
 		return next
 	}
 	next.source = previous.source.Replace(cfg)
 	next.queue = previous.queue
+	next.apiQueue = previous.apiQueue
 	if previous.sameServers(c) && previous.Consul == c.Consul && previous.Domain == c.Domain {
 		next.origin = previous.origin
 		next.notBefore = previous.notBefore
@@ -107,7 +108,11 @@ func (r *Resolver) updateCluster(previous *cluster, c Cluster) *cluster {
 }
 
 func (c *cluster) spec(zone string) route.Spec {
-	return route.Spec{Zone: zone, Source: c.source, Origin: c.origin, NotBefore: c.notBefore, Queue: c.queue}
+	spec := route.Spec{Zone: zone, Source: c.source, Origin: c.origin, NotBefore: c.notBefore, Queue: c.queue, Exports: c.Exports}
+	if c.Changes != nil {
+		spec.API = &route.Spec{Zone: zone, Source: forward.API{Source: c.source}, Origin: c.origin, NotBefore: c.notBefore, Queue: c.apiQueue}
+	}
+	return spec
 }
 
 func (r *Resolver) clusterSpecs() []route.Spec {
@@ -115,32 +120,6 @@ func (r *Resolver) clusterSpecs() []route.Spec {
 	for _, settings := range r.cfg.Clusters {
 		for _, zone := range settings.Zones {
 			specs = append(specs, r.clusters[settings.Name].spec(zone))
-		}
-	}
-	return specs
-}
-
-// reverseSpecs turns the clusters' reverse ranges into zones. The narrowest
-// range comes first, and so wins.
-func (r *Resolver) reverseSpecs() []route.Spec {
-	type clusterRange struct {
-		netip.Prefix
-		cluster *cluster
-	}
-	var ranges []clusterRange
-	for _, settings := range r.cfg.Clusters {
-		for _, prefix := range settings.Reverse {
-			ranges = append(ranges, clusterRange{prefix, r.clusters[settings.Name]})
-		}
-	}
-	slices.SortStableFunc(ranges, func(a, b clusterRange) int { return b.Bits() - a.Bits() })
-	var specs []route.Spec
-	for _, each := range ranges {
-		for _, zone := range dnsname.ReverseZones(each.Prefix) {
-			spec := each.cluster.spec(zone)
-			spec.Reverse = true
-			spec.Origin = [2]any{spec.Origin, each.cluster.Zones[0]} // The answers name that zone.
-			specs = append(specs, spec)
 		}
 	}
 	return specs

@@ -11,6 +11,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/private"
+	"github.com/zoneferry/zoneferry/internal/rules"
 )
 
 // Config is the whole of a resolver's policy. Unlike the gateway's, it is not
@@ -26,6 +28,14 @@ type Config struct {
 	AliasResolvers []string
 	// Nameservers are the addresses of ns.<zone>.
 	Nameservers []netip.Addr
+	// ExportNameservers replace them for the clients of export_listen.
+	ExportNameservers []netip.Addr
+	Translate         []rules.Translation
+	// Announced reports whether peers may ask in a zone. It is nil without
+	// federation, and is used only to explain what a peer would get.
+	Announced func(zone string) bool
+	// Private, if it is not nil, is filled in by [New] for the gateway package.
+	Private *private.Resolver
 
 	CacheBytes int64         // by default, 64 MiB
 	Hold       time.Duration // the least time that an answer is kept
@@ -58,6 +68,9 @@ type Cluster struct {
 	Policy     string   // fastest (the default), sequential or round_robin
 	ShortNames bool
 	Reverse    []netip.Prefix
+
+	Networks []netip.Prefix // its own ranges
+	Exports  []rules.Export // nil shows outsiders everything
 
 	// APIAddress tells that two settings mean the same cluster, although no
 	// upstream shows it.

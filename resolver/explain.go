@@ -2,6 +2,8 @@ package resolver
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
 	"time"
@@ -11,7 +13,10 @@ import (
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
@@ -19,7 +24,11 @@ import (
 // Explain puts a real query through the same path as one from client over TCP,
 // and tells what happened to it. It fills the cache and is counted like any other.
 func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
-	q, err := dnsname.ParseQuestion(name, qtype)
+	return r.explain(ctx, report.ExplainRequest{Name: name, Type: qtype, Client: client})
+}
+
+func (r *Resolver) explain(ctx context.Context, req report.ExplainRequest) (report.Explanation, error) {
+	q, err := dnsname.ParseQuestion(req.Name, req.Type)
 	if err != nil {
 		return report.Explanation{}, err
 	}
@@ -30,11 +39,17 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 	began := time.Now()
 	s := r.newAsker(stats.TCP)
 	s.trace = report.NewTrace()
-	answer, err := s.resolveAndWait(ctx, query, client)
+	if err := s.actAs(req.As); err != nil {
+		return report.Explanation{}, err
+	}
+	answer, err := s.resolveAndWait(ctx, query, req.Client)
 	if err != nil {
 		return report.Explanation{}, err
 	}
 	took := time.Since(began)
+	if s.hit {
+		s.retraceRules(ctx, answer)
+	}
 	var m dns.Msg
 	if err := m.Unpack(s.render(nil, answer, r.engine.Now())); err != nil {
 		return report.Explanation{}, err
@@ -53,6 +68,49 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 		}
 	}
 	return e, nil
+}
+
+// actAs makes the asker the outsider with the given name, if there is one.
+func (a *asker) actAs(name string) error {
+	switch name = strings.ToLower(strings.TrimSpace(name)); name {
+	case "":
+		return nil
+	case rules.Anonymous:
+		a.party = anonymous
+		return nil
+	}
+	certified, err := dnsname.ParseZone(name)
+	if err != nil {
+		return fmt.Errorf("a peer's name is one in its certificate, or anonymous: %w", err)
+	}
+	a.party = peer
+	a.names = []string{certified}
+	a.announced = a.r.current.Load().Announced
+	if a.announced == nil {
+		return errors.New("this gateway has no federation, so its only outsider is anonymous")
+	}
+	return nil
+}
+
+// retraceRules works a cached derived answer out again, from its cached parts, and
+// adds the rules that shaped it to the trace. The cache keeps only their result.
+func (a *asker) retraceRules(ctx context.Context, answer fetch.Answer) {
+	if answer.Entry.View == 0 {
+		return
+	}
+	again := report.NewTrace()
+	question := source.Question{Name: dnsname.FromWire(a.query.Name()), Type: a.query.Type, Deadline: time.Now().Add(fetch.Timeout), Trace: again}
+	done := make(chan struct{})
+	route.NewQuery(question, a.route, a.view, a.r.lookup, a.r.engine).Start(func(fetch.Answer) { close(done) })
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	for _, step := range again.Steps() {
+		if step.Kind == report.StepExport || step.Kind == report.StepAddress {
+			a.trace.Add(step.Kind, "%s", step.Text)
+		}
+	}
 }
 
 func zoneLines(records []dns.RR) []string {

@@ -6,10 +6,12 @@ import (
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
+	"github.com/zoneferry/zoneferry/resolver/internal/export"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/group"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/translate"
 )
 
 // There are two kinds of answer, and each has its own cache entry.
@@ -81,7 +83,7 @@ func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, w
 // is a [route.Lookup].
 func (r *Resolver) lookup(query route.Query, done func(fetch.Answer)) {
 	q := question{route: query.Route, name: dnsname.ToWire(query.Name), qtype: query.Type, asked: r.engine.Now(), trace: query.Trace}
-	if !query.Direct && q.alwaysDerived() {
+	if !query.Direct && q.alwaysDerived(query.View) {
 		r.deriveNested(&q, query, fetch.Answer{}, done)
 		return
 	}
@@ -99,7 +101,9 @@ func (r *Resolver) lookup(query route.Query, done func(fetch.Answer)) {
 }
 
 // alwaysDerived reports whether the answer is derived whatever a source says.
-func (q *question) alwaysDerived() bool { return q.route.Group != nil || q.namesGateway() }
+func (q *question) alwaysDerived(view *route.View) bool {
+	return q.route.Group != nil || view.Filters(q.route) || q.namesGateway()
+}
 
 func (r *Resolver) deriveNested(q *question, query route.Query, direct fetch.Answer, done func(fetch.Answer)) {
 	if err := query.CountDerivation(); err != nil {
@@ -122,16 +126,19 @@ func (r *Resolver) derive(q *route.Query, direct fetch.Answer) (source.Result, e
 }
 
 func (r *Resolver) deriveFromParts(q *route.Query, direct fetch.Answer) (source.Result, error) {
-	if q.Route.Group != nil {
+	switch {
+	case q.Route.Group != nil:
 		return group.Resolve(q)
+	case q.View.Filters(q.Route) && q.View.Outsider:
+		return export.Resolve(q, r.current.Load().views.plain)
+	case q.View.Filters(q.Route):
+		return translate.Resolve(q, &r.withheld)
 	}
 	// A change may have ended the direct answer while this waited for a worker.
 	if direct.Entry == nil || !direct.Stale() && !direct.Entry.Current() {
-		again := q.Next(q.Route, q.Name, q.Type)
-		again.Direct = true
-		direct = again.Wait()
+		direct = q.WaitDirect(q.Name, q.Type)
 	}
-	return alias.Finish(q, direct)
+	return alias.Finish(q, direct, nil)
 }
 
 func derivedRequest(q *question, derive derivation) fetch.Request {

@@ -31,8 +31,10 @@ func (q *question) namesGateway() bool {
 func answerAsNameserver(q *route.Query, ordinary func() (source.Result, error)) (source.Result, error) {
 	table := q.Route.Table
 	addrs := table.Nameservers
-	if q.View.Outsider {
-		addrs = nil // They are for this gateway's own clients.
+	if q.View.Announced != nil {
+		addrs = nil // A peer gives its own.
+	} else if q.View.Outsider {
+		addrs = table.ExportNameservers
 	}
 	name := source.Nameserver(q.Zone)
 	var res source.Result

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/remote"
@@ -22,7 +23,9 @@ const replyMargin = 300 * time.Millisecond
 // query never takes a second hop.
 func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(zone string) bool) (remote.Answer, error) {
 	a := r.newAsker(stats.PeerLink)
-	a.view = &route.View{ID: route.PeerView, Outsider: true, Announced: announced}
+	a.party = peer
+	a.names = remote.Caller(ctx)
+	a.announced = announced
 	patient, cancel := leaveTimeToReply(ctx)
 	defer cancel()
 	answer, err := a.resolveAndWait(patient, query, netip.Addr{})
@@ -42,8 +45,10 @@ func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(
 		reply.Keep = fetch.KeepFailure
 	default:
 		reply.Keep = max(entry.Expires-now, 0)
-		reply.Lease = entry.Stamps
+		reply.Lease = append(slices.Clip(entry.Stamps), a.config.views.exports)
 	}
+	// With no lease, the peer would not hear that an export was withdrawn.
+	reply.KeepUnleased = min(reply.Keep, a.config.Hold)
 	return reply, nil
 }
 

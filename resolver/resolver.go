@@ -13,9 +13,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/zoneferry/zoneferry/internal/private"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/lookuphost"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
@@ -28,9 +30,11 @@ type Resolver struct {
 	waiters      sync.Pool
 	replyBuffers sync.Pool
 
-	queries  *stats.Queries
-	unrouted stats.Zone
-	marks    marks
+	queries    *stats.Queries
+	unrouted   stats.Zone
+	withheld   atomic.Uint64
+	lastViewID atomic.Uint32
+	marks      marks
 
 	mu             sync.Mutex // held while the table is rebuilt
 	cfg            Config
@@ -38,6 +42,8 @@ type Resolver struct {
 	clusters       map[string]*cluster // by name
 	aliasResolvers *cluster            // nil if there are none
 	heard          remote.Routes
+	views          *views
+	hostLookups    *fetch.Queue
 	unknownMembers map[string]bool // those that have been logged
 	peers          peerSources
 }
@@ -45,8 +51,10 @@ type Resolver struct {
 // snapshot is the configuration and the routes as one query sees them.
 type snapshot struct {
 	Config
-	table    *route.Table
-	unserved *cache.Entry // the reply to a name outside every zone
+	table       *route.Table
+	views       *views
+	unserved    *cache.Entry // the reply to a name outside every zone
+	notExported *cache.Entry // the same, on export_listen
 }
 
 // New returns a resolver that has begun to probe its upstreams. The log may be
@@ -57,7 +65,11 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 	}
 	r := &Resolver{log: log, engine: fetch.New(cfg.CacheBytes, log), queries: stats.NewQueries()}
 	r.marks.seed = maphash.MakeSeed()
+	r.hostLookups = fetch.NewQueue(lookuphost.MaxFetches)
 	r.Apply(cfg)
+	if cfg.Private != nil {
+		*cfg.Private = private.Resolver{NewExportSession: r.newExportSession, Explain: r.explain}
+	}
 	return r
 }
 
@@ -69,7 +81,11 @@ func (r *Resolver) Apply(cfg Config) {
 	r.cfg = cfg.withDefaults()
 	r.updateClusters()
 	r.engine.Resize(r.cfg.CacheBytes)
+	replaced := r.updateViews()
 	r.rebuild(true)
+	if replaced != nil {
+		replaced.exports.Topic.Bump()
+	}
 }
 
 // Learn replaces the routes that come from peers.

@@ -8,6 +8,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/learned"
+	"github.com/zoneferry/zoneferry/resolver/internal/lookuphost"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
@@ -20,8 +21,11 @@ func (r *Resolver) rebuild(reconfigured bool) {
 		Settings: fetch.Settings{Hold: cfg.Hold, Lease: cfg.Lease, Stale: cfg.Stale, MinTTL: cfg.MinTTL, MaxPending: cfg.MaxPending},
 		// A zone that is configured by name wins over a reverse range, and
 		// both win over a peer's zone.
-		Specs:   slices.Concat(r.clusterSpecs(), r.reverseSpecs(), r.peers.specs),
-		Unheard: r.heard.Unheard, Accept: r.heard.Accept, Nameservers: cfg.Nameservers,
+		Specs:   slices.Concat(r.clusterSpecs(), r.reverseSpecs(), r.translatedReverseSpecs(), r.peers.specs),
+		Unheard: r.heard.Unheard, Accept: r.heard.Accept,
+		Nameservers: cfg.Nameservers, ExportNameservers: cfg.ExportNameservers,
+		Networks: r.views.rules.Networks, Translations: cfg.Translate,
+		Hosts: route.Spec{Zone: ".", Source: lookuphost.Source{}, Origin: r.hostLookups, Queue: r.hostLookups},
 	}
 	if r.aliasResolvers != nil {
 		outside := r.aliasResolvers.spec(".")
@@ -39,7 +43,10 @@ func (r *Resolver) rebuild(reconfigured bool) {
 		plan.Expected = append(plan.Expected, e)
 	}
 	r.builder.Build(plan, reconfigured, func(table *route.Table) {
-		r.current.Store(&snapshot{Config: cfg, table: table, unserved: unserved(table.Zones())})
+		exported := slices.DeleteFunc(table.Zones(), func(rt *route.Route) bool { return !r.views.anonymous.MayAsk(rt) })
+		r.current.Store(&snapshot{
+			Config: cfg, table: table, views: r.views, unserved: unserved(table.Zones()), notExported: unserved(exported),
+		})
 	})
 	r.logUnknownMembers()
 }

@@ -11,7 +11,14 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
-var insider = &route.View{ID: route.InsiderView}
+// party is the kind of asker.
+type party uint8
+
+const (
+	insider   party = iota
+	anonymous       // a client of export_listen
+	peer
+)
 
 // Session answers the queries of one reader, such as a socket loop or a TCP
 // connection. It is not safe for concurrent use.
@@ -22,13 +29,17 @@ type Session struct {
 
 // asker is all that is needed to reply to one query. A miss copies it.
 type asker struct {
-	r         *Resolver
-	view      *route.View
+	r     *Resolver
+	party party
+	// For a peer, these are the names in its certificate, and the zones it may ask in.
+	names     []string
+	announced func(zone string) bool
 	trace     *report.Trace
 	transport stats.Transport
 	stripe    int
 
 	config  *snapshot
+	view    *route.View
 	client  netip.Addr
 	allowed bool
 
@@ -51,12 +62,18 @@ func (r *Resolver) NewSession(stream bool, later func() func(reply []byte)) *Ses
 	return r.newSession(stats.UDP, later)
 }
 
+func (r *Resolver) newExportSession(stream bool, later func() func(reply []byte)) func([]byte, []byte, netip.Addr, bool) []byte {
+	s := r.NewSession(stream, later)
+	s.party = anonymous
+	return s.Answer
+}
+
 func (r *Resolver) newSession(transport stats.Transport, later func() func(reply []byte)) *Session {
 	return &Session{asker: r.newAsker(transport), later: later}
 }
 
 func (r *Resolver) newAsker(transport stats.Transport) asker {
-	return asker{r: r, view: insider, transport: transport, stripe: r.queries.NextStripe()}
+	return asker{r: r, transport: transport, stripe: r.queries.NextStripe()}
 }
 
 // Answer appends the reply to packet to dst. It appends nothing if the packet
@@ -88,6 +105,7 @@ func (a *asker) resolve(packet []byte, client netip.Addr, wait waitFunc) fetch.A
 	config := a.r.current.Load()
 	if config != a.config || client != a.client {
 		a.config = config
+		a.view = a.viewIn(config.views)
 		a.client = client
 		a.allowed = config.allows(client)
 	}
@@ -102,7 +120,10 @@ func (a *asker) resolve(packet []byte, client netip.Addr, wait waitFunc) fetch.A
 	}
 	a.route = config.table.Find(a.query.Name())
 	if a.view.Outsider && !a.view.MayAsk(a.route) {
-		return fetch.Answer{Entry: unannounced}
+		if a.party == peer {
+			return fetch.Answer{Entry: unannounced}
+		}
+		return fetch.Answer{Entry: config.notExported}
 	}
 	if a.route == nil {
 		return fetch.Answer{Entry: config.unserved}
@@ -110,7 +131,7 @@ func (a *asker) resolve(packet []byte, client netip.Addr, wait waitFunc) fetch.A
 
 	q := a.question()
 	var answer fetch.Answer
-	if q.alwaysDerived() {
+	if q.alwaysDerived(a.view) {
 		answer, a.hit = a.r.derived(&q, a.view, fetch.Answer{}, wait)
 	} else {
 		answer, a.hit = a.r.direct(&q, wait)
@@ -122,6 +143,16 @@ func (a *asker) resolve(packet []byte, client netip.Addr, wait waitFunc) fetch.A
 		a.r.queries.CountMiss(a.stripe)
 	}
 	return answer
+}
+
+func (a *asker) viewIn(v *views) *route.View {
+	switch a.party {
+	case anonymous:
+		return v.anonymous
+	case peer:
+		return v.forPeer(a.names, a.announced)
+	}
+	return v.insider
 }
 
 func (a *asker) question() question {

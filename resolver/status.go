@@ -9,6 +9,7 @@ func (r *Resolver) Status() report.Resolver {
 	status := report.Resolver{Zones: []report.Zone{}, Clusters: []report.Cluster{}, Queries: r.queries.Report(), Marks: r.marks.report()}
 	r.engine.Report(&status)
 	status.Cache.MaxBytes = r.cfg.CacheBytes
+	status.Queries.Withheld = r.withheld.Load()
 	status.Queries.Loops = r.marks.loops.Count()
 
 	// Real zones end in a dot, so these two names cannot clash with one.

@@ -1,7 +1,9 @@
 package dnsname
 
 import (
+	"encoding/hex"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -25,4 +27,24 @@ func ReverseZones(prefix netip.Prefix) []string {
 	raw[bits/8] |= 0x80 >> (bits % 8)
 	upper, _ := netip.AddrFromSlice(raw)
 	return append(ReverseZones(netip.PrefixFrom(addr, bits+1)), ReverseZones(netip.PrefixFrom(upper, bits+1))...)
+}
+
+// ReverseAddress returns the address that a lower-case reverse name stands for.
+// It reports false unless the name has all the labels of one.
+func ReverseAddress(name string) (netip.Addr, bool) {
+	text, isV4 := strings.CutSuffix(name, ".in-addr.arpa.")
+	if !isV4 {
+		text = strings.TrimSuffix(name, ".ip6.arpa.")
+	}
+	labels := strings.Split(text, ".")
+	slices.Reverse(labels)
+	if isV4 {
+		addr, err := netip.ParseAddr(strings.Join(labels, "."))
+		return addr, err == nil && addr.Is4()
+	}
+	raw, err := hex.DecodeString(strings.Join(labels, ""))
+	if err != nil || len(labels) != 32 || len(raw) != 16 {
+		return netip.Addr{}, false
+	}
+	return netip.AddrFromSlice(raw)
 }

@@ -11,6 +11,8 @@ const (
 	NotAllowed = "the client's address is outside allow"
 	Loop       = "forwarding loop: an upstream sent this query back to the gateway"
 	Unserved   = "outside the zones served here: "
+	Withheld   = "address withheld: "
+	NoAddress  = "no exported address: "
 	Partial    = "possibly partial: "
 )
 

@@ -1,7 +1,11 @@
 package lease
 
 import (
+	"context"
+	"errors"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,10 +32,39 @@ type Terms struct {
 	// Datacenters is the API's list of datacenters, or nil if that is not
 	// known. It must not be changed.
 	Datacenters []string
+	// Instances is set for the name of a service. It reads the service's
+	// instances from the API, and reports whether any change will end Stamps.
+	Instances func(ctx context.Context) (instances []Instance, leased bool, err error)
 	// Departure is set if the name is in a datacenter that the API lists or has
 	// listed. It reports whether that datacenter has left the list, and how long
 	// ago. With recheck it reads the list first, and may block for a moment.
 	Departure func(recheck bool) (ago time.Duration, left bool)
+}
+
+// ErrHiddenByACLs is how [Terms.Instances] fails if the token may not see them.
+var ErrHiddenByACLs = errors.New("ACLs hide the service from the gateway's token")
+
+// Instance is one registered instance of a service.
+type Instance struct {
+	Node   string
+	Tags   []string
+	Weight uint16
+	// Tagged holds the instance's tagged addresses, and under them its node's.
+	Tagged map[string]HostPort
+	// Failing names the checks that are critical.
+	Failing []string
+	Warning bool
+}
+
+// HasTag compares in any case, as Consul's DNS does. Every instance has the empty tag.
+func (in *Instance) HasTag(tag string) bool {
+	return tag == "" || slices.ContainsFunc(in.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+}
+
+// HostPort is a tagged address. Its host may be a name.
+type HostPort struct {
+	Host string
+	Port uint16
 }
 
 // Judge decides how far a DNS answer can be trusted.

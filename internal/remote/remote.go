@@ -63,7 +63,23 @@ type Answer struct {
 	Message []byte
 	Keep    time.Duration // the longest that it may be kept
 	Lease   []lease.Stamp // these end if the answering gateway hears of a change
+	// KeepUnleased replaces Keep if the lease cannot be granted.
+	KeepUnleased time.Duration
 	// Unordered means that the order of the records is known to mean nothing,
 	// even though the name is a prepared query's.
 	Unordered bool
+}
+
+type callerKey struct{}
+
+// WithCaller notes the DNS names in the certificate of the peer that is asking,
+// in lower case and with their final dots.
+func WithCaller(ctx context.Context, names []string) context.Context {
+	return context.WithValue(ctx, callerKey{}, names)
+}
+
+// Caller returns the names that [WithCaller] noted.
+func Caller(ctx context.Context) []string {
+	names, _ := ctx.Value(callerKey{}).([]string)
+	return names
 }

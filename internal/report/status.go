@@ -133,6 +133,7 @@ type Queries struct {
 	Stale     uint64 `json:"stale"`
 	Partial   uint64 `json:"partial"`
 	Truncated uint64 `json:"truncated"`
+	Withheld  uint64 `json:"withheld"` // addresses, counted once for each fetch
 	Shed      uint64 `json:"shed"`
 	Loops     uint64 `json:"loops"`
 	Panics    uint64 `json:"panics"`

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +14,8 @@ const (
 	StepRename  = "rename"
 	StepCache   = "cache"
 	StepAttempt = "attempt"
+	StepExport  = "export"
+	StepAddress = "address"
 )
 
 // Step is one thing that happened to a query.
@@ -49,6 +52,15 @@ func (t *Trace) Steps() []Step {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.steps)
+}
+
+// ExplainRequest is a query to be explained.
+type ExplainRequest struct {
+	Name, Type string
+	Client     netip.Addr
+	// As is a name in a peer's certificate, or "anonymous". If it is set, the
+	// query is answered as it would be for that outsider.
+	As string
 }
 
 // Explanation is one real query, and what happened to it.

@@ -146,6 +146,14 @@ func (c *catalog) serviceTerms(k key, slot *slot) lease.Terms {
 	return c.terms(stamps, listed, slot.namedAt)
 }
 
+// lacks reports whether a service is known not to be registered.
+func (c *catalog) lacks(k key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, listed := c.services[k.name]
+	return !listed && !k.connect && c.covers(k.datacenter) && c.reason() == ""
+}
+
 // nodeTerms returns the terms for a node's name.
 func (c *catalog) nodeTerms(node, datacenter string) lease.Terms {
 	c.mu.Lock()

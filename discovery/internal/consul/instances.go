@@ -31,8 +31,10 @@ type instance struct {
 		TaggedAddresses map[string]api.ServiceAddress
 		Weights         api.AgentWeights
 	}
-	Checks []struct{ Status string }
+	Checks []instanceCheck
 }
+
+type instanceCheck struct{ Name, Status string }
 
 // address returns the instance's own address, or else its node's.
 func (in *instance) address() string { return cmp.Or(in.Service.Address, in.Node.Address) }
@@ -41,7 +43,7 @@ func (in *instance) address() string { return cmp.Or(in.Service.Address, in.Node
 func (in *instance) hasHostName() bool { return in.address() != "" && net.ParseIP(in.address()) == nil }
 
 func (in *instance) hasCheck(status string) bool {
-	return slices.ContainsFunc(in.Checks, func(check struct{ Status string }) bool { return check.Status == status })
+	return slices.ContainsFunc(in.Checks, func(check instanceCheck) bool { return check.Status == status })
 }
 
 // observation is one result of a health query. It does not change.

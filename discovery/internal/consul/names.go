@@ -17,7 +17,11 @@ type key struct {
 // parseName splits a name by Consul's grammar.
 func parseName(name, domain string, datacenters []string) dnsname.Form {
 	// A domain such as dc2.consul pins every name to that datacenter.
+	// One such as service.consul makes every name a service's.
 	first, rest, _ := strings.Cut(domain, ".")
+	if prefix, _ := dnsname.Cut(name, domain); first == "service" && rest != "" && dnsname.ParseForm(prefix).Kind == "" {
+		return parseName(name, rest, datacenters)
+	}
 	if rest != "" && slices.Contains(datacenters, first) {
 		domain = rest
 	}

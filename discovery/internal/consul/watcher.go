@@ -52,6 +52,7 @@ type Watcher struct {
 	scheduler *scheduler
 	catalog   *catalog
 	failures  *watchFailures
+	reader    *instanceReader
 	queries   *preparedQueries
 	upstreams *upstreamFinder
 
@@ -83,6 +84,7 @@ func start(cfg Config, log *slog.Logger, client *client) *Watcher {
 		},
 		catalog:   catalog,
 		failures:  failures,
+		reader:    &instanceReader{client: client.control, catalog: catalog, reading: make(chan struct{}, maxInstanceReads)},
 		queries:   newPreparedQueries(client.control),
 		upstreams: newUpstreamFinder(cfg, client, log),
 		stop:      stop,
@@ -112,9 +114,6 @@ func (w *Watcher) Upstreams() <-chan []string { return w.upstreams.updates }
 // Track says on what terms the answer that is about to be fetched may be kept.
 // It counts no demand: each reply does that, through the stamp's topic.
 func (w *Watcher) Track(name string) lease.Terms {
-	if w.cfg.MaxWatches == 0 {
-		return lease.Terms{}
-	}
 	if dnsname.IsReverse(name) {
 		return w.catalog.reverseTerms()
 	}
@@ -124,10 +123,13 @@ func (w *Watcher) Track(name string) lease.Terms {
 
 	var terms lease.Terms
 	if service, ok := parseServiceName(form); ok {
-		terms = w.scheduler.track(service)
+		if w.cfg.MaxWatches > 0 {
+			terms = w.scheduler.track(service)
+		}
+		terms.Instances = w.reader.forTerms(service.key, terms.Judge)
 	} else if form.Kind == "node" && inDatacenter {
 		terms = w.catalog.nodeTerms(strings.Join(form.Subject, "."), datacenter)
-	} else if query, ok := preparedQueryKey(form); ok {
+	} else if query, ok := preparedQueryKey(form); ok && w.cfg.MaxWatches > 0 {
 		if query.datacenter == "" || slices.Contains(datacenters, query.datacenter) {
 			terms.Unordered = w.queries.unordered(query)
 		}

@@ -16,37 +16,42 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
-// Finish returns the whole answer to q, given its source's own answer.
-func Finish(q *route.Query, direct fetch.Answer) (source.Result, error) {
-	records, err := direct.Records(q.Now())
+// Finish returns the whole answer to q, given its source's own answer. If edit is
+// not nil, it is applied to the source's own records where they are the ones given.
+func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
+	res, err := direct.Result(q.Now())
 	if err != nil {
 		return source.Result{}, err
 	}
-	res := source.Result{Records: records}
-	res.Stale = direct.Stale()
-	direct.Limit(&res.Lifetime)
 	res.Stamps = append(res.Stamps, q.Route.Table.Stamp())
-	if len(res.Chain) == 0 {
-		if direct.Entry.Unfinished {
+	ownLinks := len(res.Chain)
+	links, next := nextStep(q, &res, direct.Entry.Captured)
+	if next == nil {
+		if edit != nil {
+			edit(&res)
+		}
+		if direct.Entry.Unfinished && ownLinks == 0 {
 			addGlue(q, &res)
 		}
 		return res, nil
 	}
 
-	links, next := nextStep(q, &res, direct.Entry.Captured)
-	if next == nil {
-		return res, nil
-	}
 	source.CutChain(&res.Records, links)
-	if q.View.Outsider && !next.Local {
-		// A query crosses one link at most. The asker has routes of its own.
+	if !q.View.MayFollow(next) {
 		q.Trace.Add(report.StepRoute, "leaving a CNAME into zone %s to the asker", next.Zone)
+		if LeadsToHidden(q, source.FinalName(&res.Records, q.Name), next, &res.Lifetime) {
+			hide(q, &res)
+		}
 		return res, nil
 	}
 	if err := follow(q, &res, next); err != nil {
 		return source.Result{}, err
 	}
-	dropMisleadingCNAMEs(q, &res, direct.Entry.Captured && links == len(records.Chain), links-1)
+	if q.View.Outsider && res.Rcode == dns.RcodeNameError && q.Route.Table.HasExports {
+		hide(q, &res) // A hidden target looks like a missing one.
+		return res, nil
+	}
+	dropMisleadingCNAMEs(q, &res, direct.Entry.Captured && links == ownLinks, links-1)
 	return res, nil
 }
 
@@ -67,7 +72,8 @@ func nextStep(q *route.Query, res *source.Result, captured bool) (links int, nex
 			if table.Outside != nil && q.Route != table.Outside && !trustsChase {
 				return i + 1, table.Outside
 			}
-		case holder != q.Route:
+		case holder != q.Route, q.View.Outsider && holder.Exports != nil:
+			// A server's own chase knows nothing of exports.
 			return i + 1, holder
 		case isLast && len(res.Set) == 0 && res.Rcode == dns.RcodeSuccess:
 			// The server did not chase it, or its chase was dropped.
@@ -85,13 +91,12 @@ func follow(q *route.Query, res *source.Result, next *route.Route) error {
 	} else {
 		q.Trace.Add(report.StepRoute, "following a CNAME to %s in zone %s", target, next.Zone)
 	}
-	answer := q.NextAlias(next, target).Wait()
+	answer := q.NextAlias(next, target, q.Type).Wait()
 	rest, err := answer.Records(q.Now())
 	if err != nil {
 		return explain(err)
 	}
-	answer.Limit(&res.Lifetime)
-	res.Stale = res.Stale || answer.Stale()
+	answer.Include(&res.Lifetime)
 
 	res.Chain = append(res.Chain, rest.Chain...)
 	res.Set = rest.Set

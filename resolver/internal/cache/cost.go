@@ -25,12 +25,11 @@ const (
 // cost is the heap that the entry keeps alive.
 func (e *Entry) cost() int64 {
 	size := entryBytes + elementBytes + mapBytes + allocated(e.Size()) + stampBytes*cap(e.Stamps)
-	// A failure has a note of its own. Other answers share a few fixed ones.
-	failed := e.Rcode != dns.RcodeSuccess && e.Rcode != dns.RcodeNameError
-	if failed && e.Note != nil {
+	// A failure or a denial has a note of its own. Other answers share a few fixed ones.
+	if e.Rcode != dns.RcodeSuccess && e.Note != nil {
 		size += noteBytes + allocated(len(e.Note.Text))
 	}
-	return int64(size)
+	return int64(size) + e.Extra.cost()
 }
 
 // cost is the heap that the index takes beyond that of an empty cache.

@@ -31,6 +31,7 @@ func NewKey(seed maphash.Seed, route uint32, view, qtype uint16, name []byte) Ke
 // fields do not change once it is in a cache.
 type Entry struct {
 	wire.Answer
+	Extra            *Extra // nil for most entries
 	Stamps           []lease.Stamp
 	Fetched, Expires time.Duration // on the owner's clock
 	Since            time.Duration // when a fetch first gave this same answer

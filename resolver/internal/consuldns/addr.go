@@ -15,16 +15,24 @@ func AddrName(addr netip.Addr, zone string) string {
 	return dnsname.Under(hex.EncodeToString(addr.AsSlice())+".addr", zone)
 }
 
+// ParseAddrLabel returns the address that the first label of a .addr name stands for.
+func ParseAddrLabel(label string) (addr netip.Addr, ok bool) {
+	raw, err := hex.DecodeString(label)
+	if err != nil {
+		return netip.Addr{}, false
+	}
+	return netip.AddrFromSlice(raw)
+}
+
 // AnswerAddr answers a question for <hex>.addr.<zone>. Consul would, but a deep
 // domain keeps the name from reaching it in that form.
 func AnswerAddr(q *source.Question) (res source.Result, ok bool) {
-	digits, ok := strings.CutSuffix(q.Prefix(), ".addr.")
-	if !ok {
+	label, isAddrName := strings.CutSuffix(q.Prefix(), ".addr.")
+	if !isAddrName {
 		return source.Result{}, false
 	}
-	raw, err := hex.DecodeString(digits)
-	addr, ok := netip.AddrFromSlice(raw)
-	if err != nil || !ok {
+	addr, ok := ParseAddrLabel(label)
+	if !ok {
 		return source.Result{}, false
 	}
 	return source.Own(q.Zone, source.AddressRecords(q.Name, q.Type, addr)...), true

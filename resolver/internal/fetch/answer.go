@@ -59,6 +59,21 @@ func (a Answer) Records(now time.Duration) (wire.Records, error) {
 	return a.Entry.Unpack(a.Entry.Age(now))
 }
 
+// Result returns the answer as the start of one that is derived from it.
+func (a Answer) Result(now time.Duration) (res source.Result, err error) {
+	res.Records, err = a.Records(now)
+	res.Leased = true // Limit ends it with the answer.
+	a.Include(&res.Lifetime)
+	return res, err
+}
+
+// Include is [Answer.Limit] for a result that gives the answer's data, and so is
+// stale if the answer is.
+func (a Answer) Include(dependent *source.Lifetime) {
+	a.Limit(dependent)
+	dependent.Stale = dependent.Stale || a.Stale()
+}
+
 // Failures that depend on nothing but the engine's state. They are never changed.
 var (
 	sourceDown = Refusal(dns.RcodeServerFailure, dns.ExtendedErrorCodeNoReachableAuthority, "all upstreams are down")

@@ -1,11 +1,13 @@
 package fetch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
@@ -76,9 +78,25 @@ func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 	}
 	// The time runs from the start of the fetch, since the data may be that old.
 	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, res.EarnedLease(settings.Lease, req.Asked-entry.Since))
-	entry.Stamps = res.Stamps
+	entry.Stamps = distinct(res.Stamps)
+	entry.Extra = res.Extra
 	entry.Stale = res.Stale
 	return entry
+}
+
+// distinct removes repeated stamps, since a hit checks every one. The parts of a
+// derived answer often share theirs.
+func distinct(stamps []lease.Stamp) []lease.Stamp {
+	if len(stamps) < 3 {
+		return stamps
+	}
+	var kept []lease.Stamp
+	for _, stamp := range stamps {
+		if !slices.Contains(kept, stamp) {
+			kept = append(kept, stamp)
+		}
+	}
+	return kept
 }
 
 // settleTTLs makes the records' TTLs consistent, and returns the TTL of the

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -105,7 +106,10 @@ func (s *Source) Describe() (kind, name string) { return "cluster", s.cfg.Name }
 
 // Traits describes the cluster's names.
 func (s *Source) Traits() source.Traits {
-	return source.Traits{Local: true, Consul: s.cfg.Consul, ShortNames: s.cfg.ShortNames, Renamed: s.cfg.Domain != ""}
+	return source.Traits{
+		Local: true, Consul: s.cfg.Consul, ShortNames: s.cfg.ShortNames, Renamed: s.cfg.Domain != "",
+		ServiceDomain: s.cfg.Consul && strings.HasPrefix(s.cfg.Domain, "service."),
+	}
 }
 
 // UpstreamName returns the name that the servers are asked for.

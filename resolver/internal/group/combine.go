@@ -29,6 +29,9 @@ func (p *poll) combine(answers []memberAnswer) (source.Result, error) {
 			return source.Result{}, missing
 		}
 		res.Records = source.Missing(p.query.Zone).Records
+		for _, a := range answers { // A member may have said why it has no address.
+			res.Note = cmp.Or(res.Note, a.Entry.Note)
+		}
 		return res, nil
 	}
 

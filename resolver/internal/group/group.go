@@ -25,13 +25,13 @@ func Resolve(q *route.Query) (source.Result, error) {
 	}
 	group := q.Route.Group
 	form := dnsname.ParseForm(q.Prefix())
-	p := poll{query: q, merge: group.Merge, incomplete: group.Incomplete && form.Kind != "virtual"}
+	p := poll{query: q, merge: group.Merge, incomplete: group.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
 	if len(group.Members) == 0 && !p.incomplete {
 		return source.Result{}, errNoMembers
 	}
 	for _, member := range group.Members {
 		prefix, ok := memberPrefix(member, q.Prefix(), form)
-		if !ok {
+		if !ok || q.View.Outsider && !member.Local {
 			continue
 		}
 		name := dnsname.Join(prefix, member.Zone)
@@ -55,7 +55,7 @@ func Resolve(q *route.Query) (source.Result, error) {
 		res.Rcode = dns.RcodeSuccess
 	}
 	err = q.Route.CheckDenial(&res, q.Name)
-	if res.Rcode == dns.RcodeNameError && len(p.answers) == 0 {
+	if res.Rcode == dns.RcodeNameError && len(p.answers) == 0 && !q.View.Outsider {
 		res.Note = noteUnknownCluster(q)
 	}
 	return res, err

@@ -86,6 +86,8 @@ func (s *Source) read(answer remote.Answer, q *source.Question) (res source.Resu
 	}
 	if reason != nil && reason.InfoCode == dns.ExtendedErrorCodeStaleAnswer {
 		res.Stale = true
+	} else if reason != nil && res.Rcode == dns.RcodeNameError {
+		res.Note = source.NewNote(reason.InfoCode, display.Text(reason.ExtraText))
 	} else if reason != nil {
 		res.Note = source.NotePeerPartial
 	}

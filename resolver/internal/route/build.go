@@ -6,6 +6,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
@@ -18,8 +19,12 @@ type Plan struct {
 	Groups   []GroupSpec
 	Expected []Expected // as peers report them
 	// Outside is for [Table.Outside], and may be nil.
-	Outside     *Spec
-	Nameservers []netip.Addr
+	Outside *Spec
+	Hosts   Spec
+
+	Nameservers, ExportNameservers []netip.Addr
+	Networks                       []netip.Prefix
+	Translations                   []rules.Translation
 
 	// Unheard means that a known peer has not said yet which zones it has. They
 	// would lie under the Accept suffixes.
@@ -46,7 +51,8 @@ func (b *Builder) Build(plan Plan, reconfigured bool, publish func(*Table)) {
 	}
 	old := b.last
 	t := &Table{
-		Settings: plan.Settings, unheard: plan.Unheard, accept: plan.Accept, Nameservers: plan.Nameservers,
+		Settings: plan.Settings, unheard: plan.Unheard, accept: plan.Accept,
+		Nameservers: plan.Nameservers, ExportNameservers: plan.ExportNameservers, Networks: plan.Networks,
 		byWire: map[string]*Route{}, byName: map[string]*Route{}, parents: map[string]bool{},
 		zonesStamp: old.zonesStamp, stamp: old.stamp,
 	}
@@ -54,9 +60,9 @@ func (b *Builder) Build(plan Plan, reconfigured bool, publish func(*Table)) {
 	b.addExpected(t, plan)
 	b.addGroups(t, plan.Groups)
 	if plan.Outside != nil {
-		t.Outside = &Route{Spec: *plan.Outside, Traits: plan.Outside.Source.Traits(), Table: t}
-		b.inherit(t.Outside, old.Outside)
+		t.Outside = b.unlisted(t, *plan.Outside, old.Outside)
 	}
+	t.Hosts = b.unlisted(t, plan.Hosts, old.Hosts)
 	t.Settings.SeveralQueues = countQueues(t) > 1 || t.Outside != nil
 
 	sameZones := maps.EqualFunc(t.byName, old.byName, func(_, _ *Route) bool { return true })
@@ -81,10 +87,34 @@ func (b *Builder) addSources(t *Table, plan Plan) {
 		isGroup[group.Zone] = true
 	}
 	for _, spec := range plan.Specs {
-		if t.byName[spec.Zone] == nil && !isGroup[spec.Zone] {
-			b.add(t, &Route{Spec: spec, Traits: spec.Source.Traits()})
+		if t.byName[spec.Zone] != nil || isGroup[spec.Zone] {
+			continue
 		}
+		rt := &Route{Spec: spec, Traits: spec.Source.Traits()}
+		for _, translation := range plan.Translations {
+			if translation.Zone == spec.Zone {
+				rt.Translations = append(rt.Translations, translation)
+			}
+		}
+		t.HasExports = t.HasExports || spec.Exports != nil
+		mayWithhold := !rt.Local && len(plan.Networks) > 0
+		rt.FiltersAddresses = mayWithhold || len(rt.Translations) > 0 || spec.Untranslate != nil
+		if spec.API != nil {
+			var was *Route
+			if previous := b.last.byName[spec.Zone]; previous != nil {
+				was = previous.Instances
+			}
+			rt.Instances = b.unlisted(t, *spec.API, was)
+		}
+		b.add(t, rt)
 	}
+}
+
+// unlisted returns a route that only the gateway's own lookups use.
+func (b *Builder) unlisted(t *Table, spec Spec, was *Route) *Route {
+	rt := &Route{Spec: spec, Traits: spec.Source.Traits(), Table: t}
+	b.inherit(rt, was)
+	return rt
 }
 
 // add puts a route in the table, with whatever it inherits from the last one.

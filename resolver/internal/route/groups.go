@@ -21,6 +21,8 @@ type Group struct {
 	Members []*Route
 	// Incomplete means that there may be members that are not known yet.
 	Incomplete bool
+	// HasLocalMember means that the group is served on export_listen.
+	HasLocalMember bool
 }
 
 // addGroups adds the groups to a table that holds all the other routes, so that
@@ -42,6 +44,7 @@ func (b *Builder) addGroups(t *Table, specs []GroupSpec) {
 			mayMatchMore := !found || strings.HasPrefix(pattern, "*.")
 			group.Incomplete = group.Incomplete || t.unheard && mayMatchMore
 		}
+		group.HasLocalMember = slices.ContainsFunc(group.Members, func(rt *Route) bool { return rt.Local })
 		b.add(t, &Route{Spec: Spec{Zone: spec.Zone}, Group: group})
 	}
 }

@@ -23,28 +23,6 @@ const (
 	errTooMuchWork source.DataError = "too many aliases and groups lie behind this name"
 )
 
-// View is who is asking, as far as that can change an answer.
-type View struct {
-	// ID is part of the cache key of a derived answer. It is never 0, which
-	// stands for a source's own answer.
-	ID uint16
-	// Outsider is true for a peer, and false for a client.
-	Outsider bool
-	// Announced reports whether an outsider may ask in a zone.
-	Announced func(zone string) bool
-}
-
-// MayAsk reports whether an outsider may put a question to a route, which may be nil.
-func (v *View) MayAsk(rt *Route) bool {
-	return rt != nil && rt.Local && !rt.Reverse && v.Announced(rt.Zone)
-}
-
-// The IDs of views.
-const (
-	InsiderView = 1 + iota
-	PeerView
-)
-
 // Lookup is how one answer asks for another. It does not block. It calls done
 // once, either before it returns or later on another goroutine, and done must
 // not block either.
@@ -91,11 +69,21 @@ func (q *Query) Next(rt *Route, name string, qtype uint16) Query {
 }
 
 // NextAlias is [Query.Next] for the target of a CNAME.
-func (q *Query) NextAlias(rt *Route, target string) Query {
-	next := q.Next(rt, target, q.Type)
+func (q *Query) NextAlias(rt *Route, target string, qtype uint16) Query {
+	next := q.Next(rt, target, qtype)
 	next.aliases++
 	return next
 }
+
+// WaitDirect returns the source's own answer to a question on q's route.
+func (q *Query) WaitDirect(name string, qtype uint16) fetch.Answer {
+	direct := q.Next(q.Route, name, qtype)
+	direct.Direct = true
+	return direct.Wait()
+}
+
+// FollowsAlias reports whether an alias led to this query.
+func (q *Query) FollowsAlias() bool { return q.aliases > 0 }
 
 // Start looks the query up, on the terms of [Lookup].
 func (q Query) Start(done func(fetch.Answer)) {

@@ -4,9 +4,11 @@
 package route
 
 import (
+	"net/netip"
 	"sync/atomic"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
@@ -26,7 +28,13 @@ type Route struct {
 	// answer to every name in it.
 	Expected *Expected
 	Refusal  fetch.Answer
-	Table    *Table
+	// Instances is the route to Spec.API. No client's query is routed to it.
+	Instances *Route
+	// Translations are the zone's own. FiltersAddresses is true if it has any,
+	// or if its addresses may be withheld.
+	Translations     []rules.Translation
+	FiltersAddresses bool
+	Table            *Table
 	// WireLength is the length of the zone's wire form.
 	WireLength int
 	*State
@@ -45,6 +53,13 @@ type Spec struct {
 	Queue     *fetch.Queue // the source's workers
 	// Reverse means that the zone comes from a cluster's reverse ranges.
 	Reverse bool
+	// Exports is nil if the zone shows outsiders everything.
+	Exports []rules.Export
+	// API is the source of a service's instances. It is nil without an API.
+	API *Spec
+	// Untranslate is set on the reverse zones of a range that addresses are
+	// translated to. It is the range that they came from.
+	Untranslate *netip.Prefix
 	// Distance orders the zones that a group's pattern matches, nearest first.
 	Distance int
 }

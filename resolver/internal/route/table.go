@@ -19,8 +19,15 @@ type Table struct {
 	// Outside resolves alias targets that are in no zone. It may be nil, and no
 	// client's query is routed to it.
 	Outside *Route
-	// Nameservers are the addresses at which clients reach the gateway.
-	Nameservers []netip.Addr
+	// Hosts resolves the host names of exports when there is no Outside.
+	Hosts *Route
+	// Nameservers are the addresses at which insiders reach the gateway, and
+	// ExportNameservers are those for the clients of export_listen.
+	Nameservers, ExportNameservers []netip.Addr
+	// HasExports is true if any zone has exports.
+	HasExports bool
+	// Networks are the local clusters' own ranges.
+	Networks []netip.Prefix
 
 	byWire  map[string]*Route // by the zone's wire form
 	byName  map[string]*Route

@@ -9,6 +9,14 @@ import (
 // IsAddressType reports whether a record type is A or AAAA.
 func IsAddressType(rrtype uint16) bool { return rrtype == dns.TypeA || rrtype == dns.TypeAAAA }
 
+// OtherFamily returns AAAA for A, and A for AAAA.
+func OtherFamily(rrtype uint16) uint16 {
+	if rrtype == dns.TypeA {
+		return dns.TypeAAAA
+	}
+	return dns.TypeA
+}
+
 // AddressOf returns the address in an A or AAAA record.
 func AddressOf(rr dns.RR) (addr netip.Addr, ok bool) {
 	switch rr := rr.(type) {

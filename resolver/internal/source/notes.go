@@ -15,6 +15,7 @@ var (
 	NoteOverUDP       = partial("fetched over UDP")
 	NoteCapped        = partial("the upstream's reply was full")
 	NoteTooLarge      = partial("the records do not fit in a DNS message")
+	NoteHostMissing   = partial("a host name could not be looked up")
 	NotePeerPartial   = partial("so the peer says")
 	NoteMemberMissing = partial("a member is not answering")
 )

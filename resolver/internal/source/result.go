@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
@@ -18,6 +19,8 @@ type Result struct {
 	// Captured means that the last CNAME's target is a name of this same source,
 	// although a longer zone holds it.
 	Captured bool
+	// Extra goes into the cache entry. It is usually nil.
+	Extra *cache.Extra
 }
 
 // KeepOrder marks the answer of a prepared query whose order may mean something.
@@ -64,6 +67,19 @@ func (l *Lifetime) EndBy(t time.Duration) {
 	if !l.ends || t < l.end {
 		l.ends = true
 		l.end = t
+	}
+}
+
+// Include makes the result end no later than a part of it. Both are derived.
+func (l *Lifetime) Include(part *Lifetime) {
+	l.Stamps = append(l.Stamps, part.Stamps...)
+	l.Brief = l.Brief || part.Brief
+	l.Stale = l.Stale || part.Stale
+	if part.limited {
+		l.KeepAtMost(part.limit)
+	}
+	if part.ends {
+		l.EndBy(part.end)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package source defines where answers come from: the Source interface, the
 // question that a source is asked, and the result that it gives. It may import
-// wire and our shared internal packages.
+// wire, cache and our shared internal packages.
 package source
 
 import (
@@ -36,6 +36,9 @@ type Traits struct {
 	ShortNames bool
 	// Renamed means that the servers know the zone by another name.
 	Renamed bool
+	// ServiceDomain means that the domain is one such as service.consul, so that
+	// web.<zone> is the whole name of a service.
+	ServiceDomain bool
 }
 
 // Question is one question for a source.

@@ -1,0 +1,150 @@
+package export
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// name is a name that an outsider may be shown, if a rule allows it.
+type name struct {
+	// service is the whole prefix for a cluster of type dns.
+	service    string
+	tag        string
+	datacenter string
+	port       string // from <name>.port
+	// srvOnly is true of _web._tcp with no "service" label, which has no other type.
+	srvOnly bool
+}
+
+// parse recognises the forms of a service's name.
+func parse(rt *route.Route, prefix string) (n name, ok bool) {
+	if !rt.Consul {
+		n.service = strings.TrimSuffix(prefix, ".")
+		return n, !strings.Contains(prefix, `\`)
+	}
+	form := dnsname.ParseForm(prefix)
+	subject, place := form.Subject, form.Place
+	last := len(subject) - 1
+	switch {
+	case form.RFC2782() && (form.Kind == "" || form.Kind == "service" && last == 1):
+		n.service = subject[0][1:]
+		if subject[1] != "_tcp" {
+			n.tag = subject[1][1:]
+		}
+		if form.Kind == "" {
+			place = subject[2:]
+			n.srvOnly = !rt.ServiceDomain
+		}
+	case last < 0:
+	case form.Kind == "service", form.Kind == "" && (rt.ServiceDomain || rt.ShortNames && last == 0):
+		n.service = subject[last]
+		n.tag = strings.Join(subject[:last], ".")
+	}
+	// Consul is asked a name that is built from these parts. A service that
+	// begins with an underscore could make it read that name another way.
+	plain := n.service != "" && n.service[0] != '_' && !strings.Contains(prefix, `\`)
+	return n, plain && n.parsePlace(place)
+}
+
+// parsePlace accepts a datacenter and a named port, and nothing else.
+func (n *name) parsePlace(place []string) bool {
+	if len(place) == 1 {
+		n.datacenter = place[0]
+		return true
+	}
+	for ; len(place) >= 2; place = place[2:] {
+		switch {
+		case place[1] == "dc" && n.datacenter == "":
+			n.datacenter = place[0]
+		case place[1] == "port" && n.port == "":
+			n.port = place[0]
+		default:
+			return false
+		}
+	}
+	return len(place) == 0
+}
+
+// fullName returns the name to ask the source. It has no datacenter, so it means
+// the cluster's own.
+func (r *request) fullName(n name) string {
+	prefix := n.service + "."
+	if n.tag != "" {
+		prefix = n.tag + "." + prefix
+	}
+	if r.Route.Consul && !r.namesOmitKind() {
+		prefix += "service."
+	}
+	if n.port != "" {
+		prefix += n.port + ".port."
+	}
+	return dnsname.Join(prefix, r.Zone)
+}
+
+// namesOmitKind reports whether the domain itself supplies the label "service".
+func (r *request) namesOmitKind() bool {
+	return r.Route.ServiceDomain && dnsname.ParseForm(r.Prefix()).Kind == ""
+}
+
+// isOwnDatacenter reports whether a datacenter is the cluster's own. Consul names
+// its own in the SRV targets that it makes. Its servers are asked for first, and
+// then the given service, since an admin partition has no servers.
+func (r *request) isOwnDatacenter(datacenter, service string) (bool, error) {
+	for _, witness := range []string{"consul", service} {
+		records, err := r.lookUp(name{service: witness}, dns.TypeSRV)
+		if err != nil {
+			return false, err
+		}
+		for _, rr := range records.Set {
+			prefix, _ := dnsname.Cut(dns.CanonicalName(rr.(*dns.SRV).Target), r.Zone)
+			form := dnsname.ParseForm(prefix)
+			if (form.Kind == "addr" || form.Kind == "node") && len(form.Place) == 1 {
+				return form.Place[0] == datacenter, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+// denial is the reply for a name that is hidden or missing. It is NODATA for a
+// parent of exported names, which resolvers that minimise their questions need.
+// Whether it is depends on no service.
+func (r *request) denial() wire.Records {
+	// An alias to such a name would show it. Only a group's member needs the repair.
+	if !r.FollowsAlias() && r.isParentOfExports() {
+		return source.Own(r.Zone).Records
+	}
+	return r.missing()
+}
+
+func (r *request) isParentOfExports() bool {
+	prefix := r.Prefix()
+	if r.Route.Table.HasZoneBelow(r.Name) || prefix == "addr." {
+		return true
+	}
+	if !r.Route.Consul {
+		suffix := "." + strings.TrimSuffix(prefix, ".")
+		return slices.ContainsFunc(r.Route.Exports, func(rule rules.Export) bool {
+			hasSuffix := func(pattern string) bool { return strings.HasSuffix(pattern, suffix) }
+			return rule.AppliesTo(r.View.Names) && slices.ContainsFunc(rule.Services, hasSuffix)
+		})
+	}
+	if kind := dnsname.ParseForm(prefix).Kind; kind != "" && kind != "service" {
+		return false
+	}
+	exists, datacenter := consuldns.ExistsThoughDenied(prefix, r.Type)
+	if !exists || datacenter == "" {
+		return exists
+	}
+	isOwn, _ := r.isOwnDatacenter(datacenter, "consul")
+	return isOwn
+}
