@@ -111,36 +111,41 @@ func caller(ctx context.Context) verified {
 // Query implements the protocol's call of that name.
 func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.QueryResponse, error) {
 	announced := *s.f.announced.Load()
+	v := caller(ctx)
+	ctx = remote.WithCaller(ctx, v.grant.Zones)
 	answer, err := s.f.cfg.Answer(ctx, req.GetMessage(), func(zone string) bool { return announced[zone] })
 	switch {
 	case errors.Is(err, remote.ErrUnannounced):
-		s.f.refusals.add(caller(ctx).String(), "it asked for a name outside the announced zones")
+		s.f.refusals.add(v.String(), "it asked for a name outside the announced zones")
 		return nil, status.Error(codes.PermissionDenied, err.Error())
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	reply := &peerv1.QueryResponse{
-		Message:    answer.Message,
-		KeepMillis: uint32(min(answer.Keep.Milliseconds(), math.MaxUint32)),
-		Unordered:  answer.Unordered,
+	reply := &peerv1.QueryResponse{Message: answer.Message, Unordered: answer.Unordered}
+	keep := answer.Keep
+	if len(answer.Lease) > 0 {
+		reply.Lease, keep = s.grantLease(answer, v, req.GetStreamId())
 	}
-	if len(answer.Lease) == 0 {
-		return reply, nil
-	}
-	s.mu.Lock()
-	sub := s.streams[req.GetStreamId()]
-	s.mu.Unlock()
-	if sub != nil && sub.introduces.by == caller(ctx).name() {
-		topic, ok := lease.Hold(answer.Lease, &sub.holder, time.Now().Add(answer.Keep))
-		if ok {
-			reply.Lease = &peerv1.Lease{StreamId: req.GetStreamId(), Topic: topic}
-		} else {
-			reply.KeepMillis = 0
-		}
-	}
+	reply.KeepMillis = uint32(min(keep.Milliseconds(), math.MaxUint32))
 	return reply, nil
+}
+
+// grantLease returns the lease for an answer, or nil if it cannot be granted, and
+// how long the caller may keep the answer.
+func (s *server) grantLease(answer remote.Answer, v verified, streamID uint64) (*peerv1.Lease, time.Duration) {
+	s.mu.Lock()
+	sub := s.streams[streamID]
+	s.mu.Unlock()
+	if sub == nil || sub.introduces.by != v.name() {
+		return nil, answer.KeepUnleased
+	}
+	topic, ok := lease.Hold(answer.Lease, &sub.holder, time.Now().Add(answer.Keep))
+	if !ok {
+		return nil, 0 // The lease has ended already, so the answer is known to be outdated.
+	}
+	return &peerv1.Lease{StreamId: streamID, Topic: topic}, answer.Keep
 }
 
 func (s *server) subscribers() []*subscriber {
