@@ -13,10 +13,10 @@ import (
 const (
 	defaultGCPercent = 100
 	// Below minGCPercent, a little memory costs a lot of CPU.
-	minGCPercent = 40
+	minGCPercent = 20
 	// garbageAllowance is the garbage that a heap may gather before the percent
 	// falls. Smaller heaps keep the default, and so their speed.
-	garbageAllowance = 16 << 20
+	garbageAllowance = 8 << 20
 )
 
 // gcPercent returns the GOGC setting for a live heap of so many bytes.

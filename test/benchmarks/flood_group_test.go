@@ -36,7 +36,9 @@ type groupFlood struct {
 // stands for a query to every member, and sees whether cached names still answer.
 func BenchmarkFloodUnderAGroup(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
-		measure.Header(w, "Random names a second", "Replied to", "Cluster's names lost", "Longest wait", "Group's names lost", "Longest wait",
+		measure.Header(w, "Random names a second", "Replied to",
+			"Cluster's names lost", "Within "+measure.Millis(outageWaitTarget), "Longest wait",
+			"Group's names lost", "Within "+measure.Millis(outageWaitTarget), "Longest wait",
 			"Peak goroutines", "Peak memory", "Target")
 		var lag time.Duration
 		for _, size := range floodSizes {
@@ -48,8 +50,10 @@ func BenchmarkFloodUnderAGroup(b *testing.B) {
 				if size == 1 { // Of a larger flood, only the memory has a target.
 					met = met && plainLost+groupedLost == 0 && 100*r.flood.Replied >= groupReplyTarget*r.flood.Queries
 				}
-				measure.Row(w, size*groupFloodRate, measure.Percent(r.flood.Replied, r.flood.Queries), plainLost, r.plain.Longest,
-					groupedLost, r.grouped.Longest, r.goroutines, mebibytes(r.peakMemory), measure.Verdict(met))
+				measure.Row(w, size*groupFloodRate, measure.Percent(r.flood.Replied, r.flood.Queries),
+					plainLost, measure.Percent(r.plain.Prompt, r.plain.Queries), r.plain.Longest,
+					groupedLost, measure.Percent(r.grouped.Prompt, r.grouped.Queries), r.grouped.Longest,
+					r.goroutines, mebibytes(r.peakMemory), measure.Verdict(met))
 				lag = max(lag, r.lag)
 			})
 		}
@@ -91,6 +95,8 @@ func startFullGroup(b *testing.B) *rig.Gateway {
 
 func floodGroup(b *testing.B, g *rig.Gateway, rate int) groupFlood {
 	var r groupFlood
+	r.plain.Limit = outageWaitTarget
+	r.grouped.Limit = outageWaitTarget
 	random := func(int) string { return fmt.Sprintf("random%x.service.any.internal", rand.Uint64()) }
 	loads := []measure.Load{
 		{Rate: rate, Name: random, OnResult: r.flood.Add},

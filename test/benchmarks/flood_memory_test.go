@@ -53,7 +53,7 @@ func BenchmarkFloodOfServices(b *testing.B) {
 // default settings. Each has expired by its next turn, and is fetched again.
 func BenchmarkFloodOfRefetches(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
-		measure.Header(w, "Names", "Entries", "Fetches a second", "CPU a fetch", "Idle memory", "Peak memory", "Bytes an entry, less idle", "Target")
+		measure.Header(w, "Names", "Entries", "Fetches a second", "CPU a fetch", "Idle memory", "Peak memory", "Resident bytes an entry", "Target")
 		for _, size := range floodSizes {
 			trial(b, fmt.Sprintf("%dx", size), func(b *testing.B) {
 				g := rig.Serve(b, fmt.Sprintf("clusters: [{name: east, zones: [%s], upstreams: [%q]}]", zone, startScriptedDNS(b, everyName)))
@@ -69,7 +69,7 @@ func BenchmarkFloodOfRefetches(b *testing.B) {
 				usage := readUsage(b, g)
 				status := g.Status()
 				fetches := float64(status.Queries.Misses)
-				perEntry := (usage.PeakRSS - idle.RSS) / uint64(status.Cache.Entries)
+				perEntry := usage.PeakRSS / uint64(status.Cache.Entries)
 				measure.Row(w, size*refetchedNames, status.Cache.Entries, int(fetches/elapsed.Seconds()),
 					fmt.Sprintf("%.0f µs", 1e6*(usage.CPU-idle.CPU).Seconds()/fetches),
 					mebibytes(idle.RSS), mebibytes(usage.PeakRSS), perEntry, measure.Verdict(perEntry <= residentTarget))

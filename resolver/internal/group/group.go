@@ -29,6 +29,7 @@ func Resolve(q *route.Query) (source.Result, error) {
 	if len(group.Members) == 0 && !p.incomplete {
 		return source.Result{}, errNoMembers
 	}
+	p.answers = make([]memberAnswer, 0, len(group.Members))
 	for _, member := range group.Members {
 		prefix, ok := memberPrefix(member, q.Prefix(), form)
 		if !ok || q.View.Outsider && !member.Local {
