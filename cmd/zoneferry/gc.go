@@ -12,19 +12,22 @@ import (
 // heap is the cache, so that would double the memory that each name takes.
 const (
 	defaultGCPercent = 100
-	// Below minGCPercent, a little memory costs a lot of CPU.
-	minGCPercent = 20
-	// garbageAllowance is the garbage that a heap may gather before the percent
-	// falls. Smaller heaps keep the default, and so their speed.
-	garbageAllowance = 8 << 20
+	// Any heap may gather minGarbage. Smaller heaps keep the default, and so
+	// their speed.
+	minGarbage = 8 << 20
+	// A large heap may gather three quarters of what it holds beyond gcOffset.
+	// That keeps the whole process under 700 bytes a name from 100,000 names on.
+	// Collecting more often would take CPU from answering.
+	gcOffset = 28 << 20
 )
 
 // gcPercent returns the GOGC setting for a live heap of so many bytes.
-func gcPercent(live uint64) int {
-	if live <= garbageAllowance {
+func gcPercent(live int64) int {
+	if live <= minGarbage {
 		return defaultGCPercent
 	}
-	return max(int(100*garbageAllowance/live), minGCPercent)
+	garbage := max(minGarbage, (live-gcOffset)*3/4)
+	return int(100 * garbage / live)
 }
 
 // tuneGC keeps the collector at [gcPercent] until ctx ends. It does nothing if
@@ -44,7 +47,7 @@ func tuneGC(ctx context.Context) {
 		case <-ticker.C:
 		}
 		metrics.Read(live)
-		percent := gcPercent(live[0].Value.Uint64())
+		percent := gcPercent(int64(live[0].Value.Uint64()))
 		if percent != current { // Setting it stops the world.
 			debug.SetGCPercent(percent)
 			current = percent
