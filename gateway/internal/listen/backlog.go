@@ -12,11 +12,11 @@ import (
 const (
 	// maxBacklog bounds the replies that clients have not yet taken, over all
 	// connections, in the process and the kernel together.
-	maxBacklog = 20 << 20
+	maxBacklog = 12 << 20
 	// From measureAt on, one goroutine measures the backlog while the rest go on.
-	measureAt = 18 << 20
+	measureAt = 11 << 20
 	// trimTo leaves room for many replies before the next measurement.
-	trimTo = 14 << 20
+	trimTo = 8 << 20
 	// A connection that is at most smallBacklog behind is neither counted nor reset.
 	smallBacklog = 4 << 10
 	// A client's kernel takes about 128 KiB whether or not the client reads. One
@@ -168,6 +168,7 @@ func (c *conn) reset() {
 	c.abandoned.Store(true)
 	_ = c.SetLinger(0) // It fails only if the connection has closed already.
 	c.Close()
+	c.discardQueue()
 }
 
 // drop closes the connection now, in an orderly way if the client has taken everything.

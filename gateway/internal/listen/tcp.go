@@ -40,7 +40,7 @@ type conn struct {
 	client  netip.Addr // invalid until that header is read; written under conns.mu
 	allowed atomic.Bool
 
-	lastReply, largestReply int // of those made by serve, with the length prefix
+	largestReply atomic.Int64 // 0 until there has been a reply
 
 	buffered  atomic.Int64 // bytes of replies in the process
 	backlog   atomic.Int64 // at least the bytes of replies in the process and the kernel
@@ -131,21 +131,34 @@ func (c *conn) answerNext(r *bufio.Reader, out []byte, answer Answer) ([]byte, e
 }
 
 // render appends two bytes for the length, and then the reply if there is one.
-// A connection whose replies have all been small skips the queue for rendering.
+// A connection whose replies have all been small needs no care.
 func (c *conn) render(out, query []byte, answer Answer) []byte {
-	if c.largestReply == 0 || c.largestReply >= flushAt {
-		c.s.backlog.rendering <- struct{}{}
-		defer func() { <-c.s.backlog.rendering }()
-	}
 	c.s.makeRoom()
 	start := len(out)
-	if c.lastReply >= 2*flushAt && start == 0 {
-		out = c.s.backlog.getBuffer()
+	if largest := c.largestReply.Load(); largest > 0 && largest < flushAt {
+		out = answer(append(out, 0, 0), query, c.client, false)
+		c.noteReply(len(out) - start - 2)
+		return out
 	}
-	out = answer(append(out, 0, 0), query, c.client, false)
-	c.lastReply = len(out) - start
-	c.largestReply = max(c.largestReply, c.lastReply)
+
+	// The reply may be large. It waits its turn, and is made in a pooled buffer.
+	c.s.backlog.rendering <- struct{}{}
+	defer func() { <-c.s.backlog.rendering }()
+	c.s.makeRoom()
+	pooled := answer(append(append(c.s.backlog.getBuffer(), out...), 0, 0), query, c.client, false)
+	c.noteReply(len(pooled) - start - 2)
+	if len(pooled) > 2*flushAt {
+		return pooled
+	}
+	out = append(out, pooled[start:]...)
+	c.s.backlog.putBuffer(pooled)
 	return out
+}
+
+func (c *conn) noteReply(size int) {
+	if int64(size) > c.largestReply.Load() {
+		c.largestReply.Store(int64(size))
+	}
 }
 
 // write sends replies that were not queued, and reports whether the connection is still usable.
@@ -187,6 +200,7 @@ func (c *conn) later() func([]byte) {
 
 // enqueue must not wait for the client: one fetch delivers to many clients.
 func (c *conn) enqueue(reply []byte) {
+	c.noteReply(len(reply))
 	c.s.makeRoom()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -226,6 +240,20 @@ func (c *conn) flush() {
 		c.written.Signal()
 	}
 	c.flushing = false
+}
+
+// discardQueue frees the queued replies now. Left to flush, they would stay in
+// memory, uncounted, until that goroutine got a CPU.
+func (c *conn) discardQueue() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, queued := range c.queue {
+		c.s.backlog.putBuffer(queued.framed)
+		c.buffered.Add(-int64(len(queued.framed)))
+		c.pending -= queued.replies
+	}
+	c.queue = nil
+	c.written.Signal()
 }
 
 // isBehind reports whether the connection is owed too much to read another query.
