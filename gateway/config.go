@@ -24,6 +24,12 @@ type Config struct {
 	// Nameservers are the addresses of ns.<zone>. If there are none, the
 	// listeners' addresses are used, except for wildcards.
 	Nameservers []string `key:"nameservers"`
+
+	// ExportListen is where other clusters' resolvers ask. Its clients see only
+	// what the clusters export.
+	ExportListen []string `key:"export_listen"`
+	// Translate maps the addresses that the clients of Listen get.
+	Translate []Translation `key:"translate"`
 }
 
 // Cluster is one set of DNS servers and the zones under which clients reach
@@ -39,6 +45,39 @@ type Cluster struct {
 	ShortNames bool     `key:"short_names"`
 	Reverse    []string `key:"reverse"`
 	Consul     Consul   `key:"consul"`
+
+	// Networks are the cluster's own ranges. An address in them that comes from a
+	// peer's zone is withheld.
+	Networks []string `key:"networks"`
+	// Exports say what peers and the clients of ExportListen see. The first rule
+	// that matches applies. Nil shows everything, and an empty list is an error.
+	Exports []Export `key:"exports,nonempty"`
+}
+
+// Export is one rule of a cluster's exports. A list that is not wanted must be
+// nil, since an empty one could mean all or none.
+type Export struct {
+	// Services and Except are service names, in which * stands for any text.
+	Services []string `key:"services,nonempty"`
+	Except   []string `key:"except"`
+	Tag      string   `key:"tag,nonempty"`
+	// To holds names in peers' certificates, or "anonymous" for the clients of ExportListen.
+	To []string `key:"to,nonempty"`
+
+	// Via holds the hosts to answer with, in place of the instances.
+	Via           []string `key:"via,nonempty"`
+	Port          *int     `key:"port"` // of the hosts in Via; nil for the instances' own
+	TaggedAddress string   `key:"tagged_address,nonempty"`
+	// Keep holds the only ranges whose addresses are given.
+	Keep []string `key:"keep,nonempty"`
+}
+
+// Translation maps the addresses in one zone's answers from one range to another
+// of the same size.
+type Translation struct {
+	Zone string `key:"zone"`
+	From string `key:"from"`
+	To   string `key:"to"`
 }
 
 // Consul says how to reach a cluster's HTTP API. Without an address, the API

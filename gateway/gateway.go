@@ -16,6 +16,7 @@ import (
 	"github.com/zoneferry/zoneferry/gateway/internal/admin"
 	"github.com/zoneferry/zoneferry/gateway/internal/listen"
 	"github.com/zoneferry/zoneferry/gateway/internal/logqueue"
+	"github.com/zoneferry/zoneferry/internal/private"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver"
 )
@@ -27,11 +28,13 @@ type Gateway struct {
 	events   *logqueue.Queue
 	queryLog *logqueue.Queue
 
-	createdAt  time.Time
-	resolver   *resolver.Resolver
-	dns        *listen.Server
-	admin      *admin.Server         // nil when it is off
-	federation *discovery.Federation // nil when it is off
+	createdAt   time.Time
+	resolver    *resolver.Resolver
+	private     private.Resolver
+	dns         *listen.Server
+	exportAddrs []string              // those of export_listen, as bound
+	admin       *admin.Server         // nil when it is off
+	federation  *discovery.Federation // nil when it is off
 
 	startOnce  sync.Once
 	closeOnce  sync.Once
@@ -40,11 +43,12 @@ type Gateway struct {
 	drainBegun chan struct{} // closed by Drain
 	closeBegun chan struct{} // closed by Close
 
-	mu       sync.Mutex
-	cfg      Config
-	watchers map[string]watcher // by the cluster's name
-	reloads  report.Reload
-	closed   bool
+	mu             sync.Mutex
+	cfg            Config
+	exportWarnings []Warning          // of cfg
+	watchers       map[string]watcher // by the cluster's name
+	reloads        report.Reload
+	closed         bool
 }
 
 // New checks cfg and binds every address, so that a taken port is an error
@@ -61,12 +65,13 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 		log = slog.Default()
 	}
 	g := &Gateway{
-		events:     logqueue.Start(log),
-		queryLog:   logqueue.Start(log),
-		createdAt:  time.Now(),
-		drainBegun: make(chan struct{}),
-		closeBegun: make(chan struct{}),
-		cfg:        cfg,
+		events:         logqueue.Start(log),
+		queryLog:       logqueue.Start(log),
+		createdAt:      time.Now(),
+		drainBegun:     make(chan struct{}),
+		closeBegun:     make(chan struct{}),
+		cfg:            cfg,
+		exportWarnings: cfg.exportWarnings(),
 	}
 	g.log = g.events.Logger
 	if err := g.bind(); err != nil {
@@ -85,6 +90,10 @@ func (g *Gateway) bind() error {
 		return err
 	}
 	g.dns = dns
+	g.exportAddrs, err = dns.BindMore("export_listen", g.cfg.ExportListen, g.newExportSession)
+	if err != nil {
+		return err
+	}
 	if err := g.bindAdmin(); err != nil {
 		return err
 	}
@@ -104,8 +113,8 @@ func (g *Gateway) bindAdmin() error {
 		Ready:  g.ready,
 		Status: g.Status,
 		Allows: func(client netip.Addr) bool { return g.resolver.Allows(client) },
-		Explain: func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error) {
-			return g.resolver.Explain(ctx, name, qtype, client)
+		Explain: func(ctx context.Context, req report.ExplainRequest) (report.Explanation, error) {
+			return g.private.Explain(ctx, req)
 		},
 	}, g.log)
 	return nil
@@ -147,7 +156,11 @@ func (g *Gateway) start() {
 		g.admin.Start()
 	}
 	status := g.Status()
-	g.log.Info("serving", "listen", status.Listen, "admin", status.Admin, "zones", len(status.Zones))
+	attrs := []any{"listen", status.Listen, "admin", status.Admin, "zones", len(status.Zones)}
+	if len(status.ExportListen) > 0 {
+		attrs = append(attrs, "export_listen", status.ExportListen)
+	}
+	g.log.Info("serving", attrs...)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.logWarnings()
@@ -155,6 +168,10 @@ func (g *Gateway) start() {
 
 func (g *Gateway) newSession(stream bool, later listen.Later) listen.Answer {
 	return g.resolver.NewSession(stream, later).Answer
+}
+
+func (g *Gateway) newExportSession(stream bool, later listen.Later) listen.Answer {
+	return g.private.NewExportSession(stream, later)
 }
 
 func (g *Gateway) waitOutDrain(ctx context.Context) {

@@ -48,6 +48,7 @@ func (g *Gateway) apply(cfg Config) error {
 		return err
 	}
 	g.cfg = cfg
+	g.exportWarnings = cfg.exportWarnings()
 	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())
 	closeWatchers(retired)
@@ -62,6 +63,7 @@ func (g *Gateway) apply(cfg Config) error {
 // with old, and the keys that have to keep their old values.
 func withoutRestart(cfg, old Config) (_ Config, needsRestart []string, _ error) {
 	keepRunning(&needsRestart, "listen", &cfg.Listen, old.Listen)
+	keepRunning(&needsRestart, "export_listen", &cfg.ExportListen, old.ExportListen)
 	keepRunning(&needsRestart, "admin", &cfg.Admin, old.Admin)
 	keepRunning(&needsRestart, "log.format", &cfg.Log.Format, old.Log.Format)
 	next := &cfg.Federation
@@ -76,11 +78,12 @@ func withoutRestart(cfg, old Config) (_ Config, needsRestart []string, _ error) 
 		keepRunning(&needsRestart, "federation.key_file", &next.KeyFile, running.KeyFile)
 	}
 	// The configuration was valid as a whole, but may not be with the old values.
-	// Groups of peers' zones, or a file without clusters, need federation. They
-	// wait for the same restart.
+	// Groups and translations of peers' zones, or a file without clusters, need
+	// federation. They wait for the same restart.
 	usable, err := cfg.Normalize()
 	if err != nil && slices.Contains(needsRestart, "federation") {
 		keepRunning(&needsRestart, "groups", &cfg.Groups, old.Groups)
+		keepRunning(&needsRestart, "translate", &cfg.Translate, old.Translate)
 		usable, err = cfg.Normalize()
 		if err != nil {
 			keepRunning(&needsRestart, "clusters", &cfg.Clusters, old.Clusters)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -57,6 +58,7 @@ func (g *Gateway) Status() Status {
 		Draining:      g.draining.Load(),
 		UptimeSeconds: time.Since(g.createdAt).Seconds(),
 		Listen:        g.dns.Addrs(),
+		ExportListen:  slices.Clone(g.exportAddrs),
 		Resolver:      g.resolver.Status(),
 		TCP:           g.dns.Report(),
 		LogDropped:    g.events.Dropped() + g.queryLog.Dropped(),
@@ -70,7 +72,7 @@ func (g *Gateway) Status() Status {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	status.Reload = g.reloads
-	status.Warnings = g.cfg.warnings(runningScope(status.Federation))
+	status.Warnings = g.cfg.warnings(runningScope(status.Federation), g.exportWarnings)
 	for i, c := range status.Clusters {
 		if w, ok := g.watchers[c.Name]; ok {
 			status.Clusters[i].API = w.Report()

@@ -38,6 +38,7 @@ const (
 func (c Config) Normalize() (Config, error) {
 	var v validator
 	c.Listen, c.Admin = v.listeners(c.Listen, c.Admin)
+	c.ExportListen = v.exportListeners(c.ExportListen)
 	c.Allow = v.allow(c.Allow)
 	v.notNegative("drain", c.Drain)
 	if len(c.Clusters) == 0 && !c.Federation.on() {
@@ -46,6 +47,7 @@ func (c Config) Normalize() (Config, error) {
 	c.Clusters = v.clusters(c.Clusters)
 	c.Federation = v.federation(c.Federation)
 	c.Groups = v.groups(c)
+	c.Translate = v.translations(c)
 	c.AliasResolvers = v.aliasResolvers(c.AliasResolvers)
 	c.Nameservers = v.nameservers(c.Nameservers)
 	v.cache(c.Cache)

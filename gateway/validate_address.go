@@ -13,6 +13,7 @@ import (
 
 const (
 	defaultListenPort = 8053
+	defaultExportPort = 8055
 	defaultAdminPort  = 8153
 )
 
@@ -40,6 +41,14 @@ func (v *validator) listeners(listen []string, admin string) ([]string, string) 
 		return out, ""
 	}
 	return out, v.listener("admin", admin, defaultAdminPort)
+}
+
+func (v *validator) exportListeners(addresses []string) []string {
+	var out []string
+	for i, address := range addresses {
+		out = append(out, v.listener(fmt.Sprintf("export_listen[%d]", i), address, defaultExportPort))
+	}
+	return out
 }
 
 func (v *validator) listener(key, address string, defaultPort uint16) string {

@@ -58,6 +58,8 @@ func (v *validator) cluster(key string, c Cluster, claims clusterClaims) Cluster
 		}
 		return cidr, claims.claim("the range", cidr, key, "a PTR query can go to only one cluster, so keep it in one")
 	})
+	c.Networks = v.networks(key+".networks", c.Networks)
+	c.Exports = v.exports(key+".exports", c)
 	return c
 }
 

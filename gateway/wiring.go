@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zoneferry/zoneferry/gateway/internal/listen"
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver"
 )
 
@@ -23,6 +24,13 @@ func (g *Gateway) resolverConfig() resolver.Config {
 		MaxPending:     cfg.Limits.PendingQueries,
 		AliasResolvers: cfg.AliasResolvers,
 		Nameservers:    nameservers(cfg.Nameservers, g.dns.Addrs()),
+
+		ExportNameservers: exportNameservers(cfg.Nameservers, g.dns.Addrs(), g.exportAddrs),
+		Translate:         translations(cfg.Translate),
+		Private:           &g.private,
+	}
+	if g.federation != nil {
+		out.Announced = func(zone string) bool { return slices.Contains(g.federation.Report().Announced, zone) }
 	}
 	if cfg.Log.Queries {
 		out.QueryLog = g.queryLog.Logger
@@ -39,6 +47,8 @@ func (g *Gateway) resolverConfig() resolver.Config {
 			ShortNames: c.ShortNames,
 			APIAddress: c.Consul.Address,
 			Reverse:    prefixes(c.Reverse),
+			Networks:   prefixes(c.Networks),
+			Exports:    exportRules(c.Exports),
 		}
 		if w, ok := g.watchers[c.Name]; ok {
 			cluster.Changes = w.Consul
@@ -48,6 +58,35 @@ func (g *Gateway) resolverConfig() resolver.Config {
 	}
 	for _, group := range cfg.Groups {
 		out.Groups = append(out.Groups, resolver.Group{Zone: group.Zone, Merge: group.Mode == "merge", Members: group.Members})
+	}
+	return out
+}
+
+// exportRules returns nil for nil, which shows outsiders everything.
+func exportRules(exports []Export) []rules.Export {
+	var out []rules.Export
+	for _, e := range exports {
+		rule := rules.Export{
+			Services:      e.Services,
+			Except:        e.Except,
+			Tag:           e.Tag,
+			To:            e.To,
+			Via:           e.Via,
+			TaggedAddress: e.TaggedAddress,
+			Keep:          prefixes(e.Keep),
+		}
+		if e.Port != nil {
+			rule.Port = uint16(*e.Port)
+		}
+		out = append(out, rule)
+	}
+	return out
+}
+
+func translations(entries []Translation) []rules.Translation {
+	var out []rules.Translation
+	for _, t := range entries {
+		out = append(out, rules.Translation{Zone: t.Zone, From: netip.MustParsePrefix(t.From), To: netip.MustParsePrefix(t.To)})
 	}
 	return out
 }
@@ -63,6 +102,17 @@ func prefixes(ranges []string) []netip.Prefix {
 		out[i] = netip.MustParsePrefix(text)
 	}
 	return out
+}
+
+// exportNameservers returns the addresses of ns.<zone> for the clients of
+// export_listen. They must not lead those clients to listen, where nothing is hidden.
+func exportNameservers(configured, listeners, exportListeners []string) []netip.Addr {
+	inside := nameservers(nil, listeners)
+	out := slices.DeleteFunc(nameservers(configured, nil), func(ip netip.Addr) bool { return slices.Contains(inside, ip) })
+	if len(out) > 0 {
+		return out
+	}
+	return nameservers(nil, exportListeners)
 }
 
 // nameservers returns the addresses of ns.<zone>: the configured ones, or else

@@ -46,6 +46,27 @@ func listWarnings(warnings []gateway.Warning) string {
 	return b.String()
 }
 
+// describeExport writes a rule on one line, with the keys of the file.
+func describeExport(rule gateway.Export) string {
+	var parts []string
+	add := func(key string, values ...string) {
+		if text := strings.Join(values, ", "); text != "" {
+			parts = append(parts, key+" "+text)
+		}
+	}
+	add("services", cmp.Or(strings.Join(rule.Services, ", "), "*"))
+	add("except", rule.Except...)
+	add("tag", rule.Tag)
+	add("to", rule.To...)
+	add("via", rule.Via...)
+	if rule.Port != nil {
+		add("port", fmt.Sprint(*rule.Port))
+	}
+	add("tagged_address", rule.TaggedAddress)
+	add("keep", rule.Keep...)
+	return strings.Join(parts, "; ")
+}
+
 // summarize shows how a configuration was understood, with defaults filled in.
 func summarize(cfg gateway.Config) string {
 	var b strings.Builder
@@ -56,6 +77,7 @@ func summarize(cfg gateway.Config) string {
 	}
 	b.WriteString("The configuration is valid.\n")
 	row("listen", cfg.Listen...)
+	row("exports on", cfg.ExportListen...)
 	row("admin", cmp.Or(cfg.Admin, "off"))
 	row("allow", cfg.Allow...)
 	row("proxy from", cfg.ProxyProtocol.From...)
@@ -73,6 +95,13 @@ func summarize(cfg gateway.Config) string {
 		row("  api", c.Consul.Address)
 		row("  service", c.Consul.DNSService)
 		row("  reverse", c.Reverse...)
+		row("  networks", c.Networks...)
+		for _, rule := range c.Exports {
+			row("  export", describeExport(rule))
+		}
+	}
+	for _, t := range cfg.Translate {
+		row("translate", fmt.Sprintf("%s from %s to %s", t.Zone, t.From, t.To))
 	}
 	for _, g := range cfg.Groups {
 		row("group", fmt.Sprintf("%s (%s)", g.Zone, g.Mode))

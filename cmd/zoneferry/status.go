@@ -60,7 +60,13 @@ func showReady(c *adminClient) error {
 func describeStatus(t *table, s *report.Status) {
 	q := s.Queries
 	t.row("gateway", fmt.Sprintf("%s, up for %s, on %s", s.State(), time.Duration(s.UptimeSeconds)*time.Second, strings.Join(s.Listen, " ")))
+	if len(s.ExportListen) > 0 {
+		t.row("exports", "on "+strings.Join(s.ExportListen, " "))
+	}
 	t.row("queries", fmt.Sprintf("%d; hit rate %s; %d stale, %d partial, %d shed", q.Total, q.HitRate(), q.Stale, q.Partial, q.Shed))
+	if q.Withheld > 0 {
+		t.row("withheld", fmt.Sprintf("%d of the addresses from peers lay in a local cluster's networks", q.Withheld))
+	}
 	t.row("cache", fmt.Sprintf("%d answers in %s of %s", s.Cache.Entries, display.Size(s.Cache.Bytes), display.Size(s.Cache.MaxBytes)))
 	for line := range strings.Lines(s.Reload.Error) {
 		t.row("reload refused", strings.TrimSpace(line))

@@ -19,6 +19,7 @@ type Status struct {
 	Draining      bool     `json:"draining"`
 	UptimeSeconds float64  `json:"uptime_seconds"`
 	Listen        []string `json:"listen"`
+	ExportListen  []string `json:"export_listen,omitempty"`
 	Admin         string   `json:"admin"`
 	Resolver
 	Federation *Federation `json:"federation,omitempty"`

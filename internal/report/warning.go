@@ -2,8 +2,11 @@ package report
 
 // The codes of a [Warning]. They are public, and doctor's findings share them.
 const (
-	MemberUnknown = "member-unknown"
-	NotAnnounced  = "not-announced"
+	MemberUnknown  = "member-unknown"
+	NoExportListen = "no-export-listen"
+	ExportUnused   = "export-unused"
+	ViaNotKept     = "via-not-kept"
+	NotAnnounced   = "not-announced"
 )
 
 // Warning is a setting that is valid, but probably not what was meant.

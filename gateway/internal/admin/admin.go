@@ -30,7 +30,7 @@ type Gateway struct {
 	Ready   func() bool
 	Allows  func(netip.Addr) bool
 	Status  func() report.Status
-	Explain func(ctx context.Context, name, qtype string, client netip.Addr) (report.Explanation, error)
+	Explain func(ctx context.Context, req report.ExplainRequest) (report.Explanation, error)
 }
 
 // Server is the admin port.
@@ -136,7 +136,12 @@ func (s *Server) explain(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) explainRequest(r *http.Request) (report.Explanation, error) {
 	client, _ := netip.ParseAddrPort(r.RemoteAddr) // guard has parsed it
-	return s.gateway.Explain(r.Context(), r.FormValue("name"), r.FormValue("type"), client.Addr())
+	return s.gateway.Explain(r.Context(), report.ExplainRequest{
+		Name:   r.FormValue("name"),
+		Type:   r.FormValue("type"),
+		As:     r.FormValue("as"),
+		Client: client.Addr(),
+	})
 }
 
 func plain(w http.ResponseWriter, status int, line string) {

@@ -78,6 +78,7 @@ func (m metrics) queries(q report.Queries) {
 	m.counter("stale_answers_total", "Replies made from expired data.", q.Stale)
 	m.counter("partial_answers_total", "Replies that may lack records.", q.Partial)
 	m.counter("truncated_replies_total", "Replies cut to fit the client.", q.Truncated)
+	m.counter("withheld_addresses_total", "Addresses from peers that lay in a local cluster's networks.", q.Withheld)
 	m.counter("shed_queries_total", "Fetches refused because too many queries were pending.", q.Shed)
 	m.counter("forwarding_loops_total", "Our own queries that came back.", q.Loops)
 	m.counter("panics_total", "Queries that hit a bug.", q.Panics)

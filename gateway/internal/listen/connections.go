@@ -56,7 +56,7 @@ func (w *warning) due(now int64) bool {
 	return due
 }
 
-func (s *Server) accept(listener net.Listener) {
+func (s *Server) accept(listener net.Listener, open Open) {
 	for {
 		accepted, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -75,7 +75,7 @@ func (s *Server) accept(listener net.Listener) {
 		c.written.L = &c.mu
 		c.active.Store(s.conns.tick.Load())
 		if s.admit(c) {
-			s.readers.Go(c.serve)
+			s.readers.Go(func() { c.serve(open) })
 		} else {
 			c.Close()
 		}

@@ -35,13 +35,11 @@ type Options struct {
 // Server is a set of bound addresses.
 type Server struct {
 	log     *slog.Logger
-	open    Open
 	allows  func(netip.Addr) bool
 	options atomic.Pointer[Options]
 
-	addrs     []string
-	listeners []net.Listener
-	sockets   []udpSocket
+	addrs     []string // those given to Bind
+	endpoints []endpoint
 	conns     connections
 	backlog   backlog
 
@@ -51,10 +49,17 @@ type Server struct {
 	pending  sync.WaitGroup // UDP replies still owed
 }
 
+// endpoint is one bound address.
+type endpoint struct {
+	listener net.Listener
+	sockets  []udpSocket
+	open     Open // nil for the one that Start is given
+}
+
 // udpSocket is one reader's socket.
 type udpSocket interface {
 	// serve reads until interrupt is called.
-	serve(s *Server)
+	serve(s *Server, open Open)
 	// interrupt ends serve, and leaves the socket open for replies.
 	interrupt()
 	close()
@@ -74,18 +79,36 @@ func bind(addrs []string, options Options, log *slog.Logger, udp bindUDPFunc) (*
 	s.conns.allowed = map[*conn]struct{}{}
 	s.backlog.rendering = make(chan struct{}, maxRendering)
 	s.SetOptions(options)
-	for _, addr := range addrs {
-		err := s.bindBoth(addr, udp)
-		// A port that the kernel picks for TCP may be taken for UDP.
-		for tries := 0; err != nil && anyPort(addr) && tries < 10; tries++ {
-			err = s.bindBoth(addr, udp)
-		}
-		if err != nil {
-			s.Close()
-			return nil, err
-		}
+	var err error
+	s.addrs, err = s.bindAll("listen", addrs, nil, udp)
+	if err != nil {
+		s.Close()
+		return nil, err
 	}
 	return s, nil
+}
+
+// BindMore takes further addresses before Start, and returns them as bound. They
+// are answered through their own open, but share the server's options and limits.
+// An error names key as the setting at fault.
+func (s *Server) BindMore(key string, addrs []string, open Open) ([]string, error) {
+	return s.bindAll(key, addrs, open, bindUDP)
+}
+
+func (s *Server) bindAll(key string, addrs []string, open Open, udp bindUDPFunc) ([]string, error) {
+	var all []string
+	for _, addr := range addrs {
+		bound, err := s.bindBoth(key, addr, open, udp)
+		// A port that the kernel picks for TCP may be taken for UDP.
+		for tries := 0; err != nil && anyPort(addr) && tries < 10; tries++ {
+			bound, err = s.bindBoth(key, addr, open, udp)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, bound)
+	}
+	return all, nil
 }
 
 func anyPort(addr string) bool {
@@ -93,10 +116,10 @@ func anyPort(addr string) bool {
 	return port == "0"
 }
 
-func (s *Server) bindBoth(addr string, udp bindUDPFunc) error {
-	listener, err := TCP(addr, "listen")
+func (s *Server) bindBoth(key, addr string, open Open, udp bindUDPFunc) (string, error) {
+	listener, err := TCP(addr, key)
 	if err != nil {
-		return err
+		return "", err
 	}
 	host, _, _ := net.SplitHostPort(addr)
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
@@ -104,15 +127,13 @@ func (s *Server) bindBoth(addr string, udp bindUDPFunc) error {
 	sockets, err := udp(addr)
 	if err != nil {
 		listener.Close()
-		return ports.Explain(err, "udp", addr, "listen")
+		return "", ports.Explain(err, "udp", addr, key)
 	}
-	s.addrs = append(s.addrs, addr)
-	s.listeners = append(s.listeners, listener)
-	s.sockets = append(s.sockets, sockets...)
-	return nil
+	s.endpoints = append(s.endpoints, endpoint{listener, sockets, open})
+	return addr, nil
 }
 
-// Addrs returns the bound addresses, with any port 0 filled in.
+// Addrs returns the addresses given to Bind, with any port 0 filled in.
 func (s *Server) Addrs() []string { return s.addrs }
 
 // SetOptions applies to datagrams and connections from now on.
@@ -122,12 +143,14 @@ func (s *Server) SetOptions(options Options) { s.options.Store(&options) }
 // never displaces another client.
 func (s *Server) Start(open Open, allows func(netip.Addr) bool) {
 	s.allows = allows
-	s.open = open
-	for _, socket := range s.sockets {
-		s.readers.Go(func() { socket.serve(s) })
-	}
-	for _, listener := range s.listeners {
-		s.readers.Go(func() { s.accept(listener) })
+	for _, e := range s.endpoints {
+		if e.open == nil {
+			e.open = open
+		}
+		for _, socket := range e.sockets {
+			s.readers.Go(func() { socket.serve(s, e.open) })
+		}
+		s.readers.Go(func() { s.accept(e.listener, e.open) })
 	}
 	s.readers.Go(s.sweep)
 }
@@ -140,16 +163,18 @@ func (s *Server) Drain() { s.draining.Store(true) }
 func (s *Server) Close() {
 	s.Drain()
 	close(s.stop)
-	for _, listener := range s.listeners {
-		listener.Close()
+	var sockets []udpSocket
+	for _, e := range s.endpoints {
+		e.listener.Close()
+		sockets = append(sockets, e.sockets...)
 	}
-	for _, socket := range s.sockets {
+	for _, socket := range sockets {
 		socket.interrupt()
 	}
 	s.conns.finishAll()
 	s.readers.Wait()
 	s.pending.Wait()
-	for _, socket := range s.sockets {
+	for _, socket := range sockets {
 		socket.close()
 	}
 }

@@ -59,7 +59,7 @@ type lateReplies struct {
 	replies int
 }
 
-func (c *conn) serve() {
+func (c *conn) serve(open Open) {
 	defer c.finish()
 	r := bufio.NewReaderSize(c.Conn, 2+maxQuery)
 	if c.proxied {
@@ -69,7 +69,7 @@ func (c *conn) serve() {
 		}
 		c.s.identify(c, client)
 	}
-	answer := c.s.open(true, c.later)
+	answer := open(true, c.later)
 	var out []byte
 	for {
 		var err error

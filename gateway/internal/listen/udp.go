@@ -43,7 +43,7 @@ func bindPortable(addr string) ([]udpSocket, error) {
 func (p portableSocket) interrupt() { _ = p.conn.SetReadDeadline(time.Now()) }
 func (p portableSocket) close()     { p.conn.Close() }
 
-func (p portableSocket) serve(s *Server) {
+func (p portableSocket) serve(s *Server, open Open) {
 	var (
 		in      = make([]byte, maxQuery)
 		control = make([]byte, 128)
@@ -51,7 +51,7 @@ func (p portableSocket) serve(s *Server) {
 		source  []byte // the control message for a reply to sender
 		sender  netip.AddrPort
 	)
-	answer := s.open(false, func() func([]byte) {
+	answer := open(false, func() func([]byte) {
 		s.pending.Add(1)
 		// The next datagram will overwrite both, so the reply needs copies.
 		source, sender := source, sender

@@ -92,9 +92,9 @@ func (b *batchSocket) close() {
 	_ = unix.Close(int(b.fd)) // a datagram socket has nothing to flush
 }
 
-func (b *batchSocket) serve(s *Server) {
+func (b *batchSocket) serve(s *Server, open Open) {
 	work := newBatch(b.wildcard)
-	answer := s.open(false, func() func([]byte) {
+	answer := open(false, func() func([]byte) {
 		s.pending.Add(1)
 		to := work.senders[work.current]
 		return func(reply []byte) {

@@ -17,20 +17,22 @@ type decoder struct {
 	consulEnvironment bool // the one cluster came from --consul
 }
 
-// field is a struct field with a tag of the form `key:"name"`, or
-// `key:"name,bytes"` for a size.
+// field is a struct field with a tag of the form `key:"name"`. The tag is
+// `key:"name,bytes"` for a size, and `key:"name,nonempty"` if a key with no value
+// must not be taken for one that was left out.
 type field struct {
-	name   string
-	isSize bool
-	index  int
-	typ    reflect.Type
+	name     string
+	isSize   bool
+	nonEmpty bool
+	index    int
+	typ      reflect.Type
 }
 
 func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for f := range t.Fields() {
 		if name, option, _ := strings.Cut(f.Tag.Get("key"), ","); name != "" {
-			fields = append(fields, field{name, option == "bytes", f.Index[0], f.Type})
+			fields = append(fields, field{name, option == "bytes", option == "nonempty", f.Index[0], f.Type})
 		}
 	}
 	return fields
@@ -47,7 +49,10 @@ func (d *decoder) section(key string, raw any, into reflect.Value) {
 	values := d.matchKeys(key, given, fields)
 	for _, f := range fields {
 		child, target := childKey(key, f.name), into.Field(f.index)
+		value, present := values[f.name]
 		switch {
+		case f.nonEmpty && present && (value == nil || value == ""):
+			d.emptyValue(child, target)
 		case f.typ.Kind() == reflect.Struct:
 			d.section(child, values[f.name], target)
 		case f.typ.Kind() == reflect.Slice && f.typ.Elem().Kind() == reflect.Struct:
@@ -56,6 +61,16 @@ func (d *decoder) section(key string, raw any, into reflect.Value) {
 			d.setting(child, d.layers.value(child, values[f.name]), target, f.isSize)
 		}
 	}
+}
+
+// emptyValue decodes a nonempty key that has no value. A list becomes an empty
+// one, which validation refuses with the remedy for that key.
+func (d *decoder) emptyValue(key string, into reflect.Value) {
+	if into.Kind() == reflect.Slice {
+		into.Set(reflect.MakeSlice(into.Type(), 0, 0))
+		return
+	}
+	d.reject(key, errors.New("the key has no value; fill it in or remove it"))
 }
 
 // matchKeys files the values of a section under their fields' names. Letter

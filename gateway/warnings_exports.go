@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rules"
+)
+
+// exportWarnings compares every pair of a cluster's rules, so a running gateway
+// keeps the result until its configuration changes.
+func (c Config) exportWarnings() []Warning {
+	r := reviewer{cfg: c}
+	for i, cluster := range c.Clusters {
+		key := fmt.Sprintf("clusters[%d].exports", i)
+		if cluster.Exports != nil && len(c.ExportListen) == 0 {
+			r.warn(report.NoExportListen, key,
+				"Set export_listen, and point other clusters' resolvers and balancers at it. If only peers ask, nothing needs mending.",
+				"Cluster %s has exports, but there is no export_listen. Exports apply only to peers, and any client that reaches listen sees everything.", cluster.Name)
+		}
+		exports := exportRules(cluster.Exports)
+		for j, rule := range exports {
+			ruleKey := fmt.Sprintf("%s[%d]", key, j)
+			r.unusedRule(ruleKey, rule, exports[:j])
+			r.viaNotKept(ruleKey, rule)
+		}
+	}
+	return r.warnings
+}
+
+func (r *reviewer) unusedRule(key string, rule rules.Export, earlier []rules.Export) {
+	for i := range earlier {
+		if covers(&earlier[i], &rule) {
+			r.warn(report.ExportUnused, key, "Move it above that rule, narrow that rule, or remove it.",
+				"The rule can never apply, because exports[%d] comes first and matches everything that it does.", i)
+			return
+		}
+	}
+}
+
+func (r *reviewer) viaNotKept(key string, rule rules.Export) {
+	for _, host := range rule.Via {
+		if addr, err := netip.ParseAddr(host); err == nil && !rule.Keeps(addr) {
+			r.warn(report.ViaNotKept, key+".via", "Add its range to keep, or remove it from via.",
+				"The address %s is outside the rule's keep, so it is never given.", addr)
+		}
+	}
+}
+
+// covers reports whether first is sure to match whatever later does.
+func covers(first, later *rules.Export) bool {
+	if first.Tag != "" && first.Tag != later.Tag {
+		return false
+	}
+	return coversServices(first, later) && coversOutsiders(first, later)
+}
+
+func coversOutsiders(first, later *rules.Export) bool {
+	if len(later.To) == 0 {
+		return len(first.To) == 0
+	}
+	return !slices.ContainsFunc(later.To, func(name string) bool { return !first.AppliesTo([]string{name}) })
+}
+
+func coversServices(first, later *rules.Export) bool {
+	patterns := later.Services
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
+	}
+	for _, pattern := range patterns {
+		// If one pattern matches the text of another, it matches all that the other does.
+		if len(first.Services) > 0 && !rules.MatchAny(first.Services, pattern) {
+			return false
+		}
+		for _, exception := range first.Except {
+			if mayShareName(exception, pattern) && !rules.MatchAny(later.Except, exception) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// mayShareName is false only if no name can match both patterns.
+func mayShareName(a, b string) bool {
+	bothWild := strings.Contains(a, "*") && strings.Contains(b, "*")
+	return bothWild || rules.Match(a, b) || rules.Match(b, a)
+}
