@@ -110,13 +110,19 @@ func TestOptionalObjectsAppearOnlyWhenAskedFor(t *testing.T) {
 	expect(t, "replicas beside an autoscaler", full.objects["Deployment/zoneferry"].at("spec", "replicas"), nil)
 }
 
-func TestTheNetworkPolicyAdmitsClientsHealthChecksAndPeers(t *testing.T) {
+// admittedSources returns whom the NetworkPolicy admits, by keys like "UDP 8053".
+func admittedSources(r rendering) map[string]string {
 	admitted := map[string]string{}
-	for _, rule := range render(t, everything).objects["NetworkPolicy/zoneferry"].at("spec", "ingress").items() {
+	for _, rule := range r.objects["NetworkPolicy/zoneferry"].at("spec", "ingress").items() {
 		for _, port := range rule.at("ports").items() {
 			admitted[fmt.Sprintf("%v %v", port.at("protocol"), port.at("port"))] += rule.at("from").String()
 		}
 	}
+	return admitted
+}
+
+func TestTheNetworkPolicyAdmitsClientsHealthChecksAndPeers(t *testing.T) {
+	admitted := admittedSources(render(t, everything))
 	for port, sources := range map[string][]string{
 		"UDP 9053": {"namespaceSelector:map[]", "10.0.0.0/8", "172.16.0.0/16"},
 		"TCP 9053": {"namespaceSelector:map[]", "10.0.0.0/8", "172.16.0.0/16"},

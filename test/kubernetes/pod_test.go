@@ -75,7 +75,7 @@ func TestThePodsCommandAnswersOnItsPortsAndDrains(t *testing.T) {
 		rig.Output(t, "ip", "address", "add", podAddress+"/32", "dev", "lo")
 		rig.Overlay(t, "/etc/resolv.conf", "nameserver 127.0.0.1\n")
 		upstream := rig.StartUpstream(t, rig.Records(t, "web.service.consul. 0 IN A 10.1.0.4", "consul.service.consul. 0 IN A 10.1.0.1"))
-		r := render(t, everything+" --set config.clusters[0].upstreams="+upstream.Addr)
+		r := render(t, everything+exporting+" --set config.clusters[0].upstreams="+upstream.Addr)
 		root := t.TempDir()
 		mountVolumes(t, r, root)
 
@@ -100,6 +100,8 @@ func TestThePodsCommandAnswersOnItsPortsAndDrains(t *testing.T) {
 		for _, transport := range []rig.Transport{rig.UDP, rig.TCP} {
 			reply := rig.Ask(t, transport, portAddress(r, "dns-"+transport.Network), "web.service.fleet.internal.", dns.TypeA)
 			expect(t, "answers over "+transport.Name, len(reply.Answer), 1)
+			reply = rig.Ask(t, transport, portAddress(r, "export-"+transport.Network), "web.service.fleet.internal.", dns.TypeA)
+			expect(t, "a hidden service over "+transport.Name, dns.RcodeToString[reply.Rcode], "NXDOMAIN")
 		}
 	})
 }

@@ -23,6 +23,7 @@ const (
 	bareMetal  = "-f " + chart + "/values-ingress-nginx.yaml"
 	fenced     = bareMetal + " --set ingressNginx.sourceRanges={192.168.10.0/24}"
 	federated  = " --set federation.enabled=true"
+	exporting  = " -f testdata/exports.yaml"
 	everything = nlb + " -f testdata/everything.yaml"
 
 	aws = "service.beta.kubernetes.io/aws-load-balancer-"
@@ -42,6 +43,8 @@ func guide(t *testing.T) string {
 // block of values in the guide names its file, and any that it adds to.
 func variants(t *testing.T) map[string]string {
 	all := map[string]string{"default": "", "nlb": nlb, "bare metal": fenced, "everything": everything}
+	all["everything with exports"] = everything + exporting
+	all["bare metal with exports"] = fenced + exporting
 	text := guide(t)
 	blocks := regexp.MustCompile("(?s)```yaml\n# (\\S+\\.yaml)(?:, on top of (\\S+))?\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(blocks)+strings.Count(text, "# For the ingress-nginx chart") != strings.Count(text, "```yaml") {
@@ -57,8 +60,10 @@ func variants(t *testing.T) map[string]string {
 }
 
 // template starts helm with no kubeconfig, so that it knows of no cluster.
-func template(t *testing.T, flags string) *rig.Process {
-	args := []string{"template", "zoneferry", chart, "-n", "dns", "--kubeconfig", os.DevNull}
+func template(t *testing.T, flags string) *rig.Process { return templateChart(t, chart, flags) }
+
+func templateChart(t *testing.T, dir, flags string) *rig.Process {
+	args := []string{"template", "zoneferry", dir, "-n", "dns", "--kubeconfig", os.DevNull}
 	return rig.Start(t, "helm", append(args, strings.Fields(flags)...)...)
 }
 
@@ -70,7 +75,12 @@ type rendering struct {
 
 func render(t *testing.T, flags string) rendering {
 	t.Helper()
-	helm := template(t, flags)
+	return renderChart(t, chart, flags)
+}
+
+func renderChart(t *testing.T, dir, flags string) rendering {
+	t.Helper()
+	helm := templateChart(t, dir, flags)
 	if helm.Wait() != 0 {
 		t.Fatalf("the chart refuses %q", flags)
 	}

@@ -1,6 +1,9 @@
 # One internal NLB with fixed addresses, for DNS on UDP and TCP and for peers.
 # It needs the AWS Load Balancer Controller, v2.14.0 or later, and pod addresses
 # that the VPC routes. It has never been tried on a real NLB.
+#
+# If a cluster in config has exports, the NLB leads to ports.export, and so
+# shows only what is exported.
 
 nlb:
   enabled: true

@@ -9,7 +9,8 @@ image:
   pullSecrets: []
 
 # The gateway's own file, as in docs/configuration.md. The chart fills in
-# listen, admin, drain and federation, and cache.max_bytes unless you set it.
+# listen, export_listen, admin, drain and federation, and cache.max_bytes unless
+# you set it.
 config:
   clusters:
     - name: local
@@ -24,6 +25,7 @@ federation:
   advertise: ""
   peers: []
   accept: []
+  deny: []
   # Holds tls.crt, tls.key and ca.crt.
   secretName: zoneferry-federation
   # A ConfigMap whose ca.crt is used instead, so that it can hold two CAs.
@@ -39,6 +41,8 @@ ports:
   dns: 8053
   admin: 8153
   peer: 8054
+  # For other clusters. It is open only if a cluster in config has exports.
+  export: 8055
 
 drainSeconds: 10
 terminationGracePeriodSeconds: 30
@@ -62,6 +66,8 @@ topologySpread:
   keys: [topology.kubernetes.io/zone, kubernetes.io/hostname]
   whenUnsatisfiable: ScheduleAnyway
 
+# With exports, a LoadBalancer moves to a second Service, NAME-export, which
+# leads to ports.export. The first stays as a ClusterIP, for this cluster.
 service:
   type: ClusterIP
   clusterIP: ""
@@ -93,6 +99,7 @@ ingressNginx:
 networkPolicy:
   enabled: false
   dnsFrom: []
+  exportFrom: []
   adminFrom: []
   peerFrom: []
 

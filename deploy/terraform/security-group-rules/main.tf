@@ -3,18 +3,27 @@
 locals {
   federated = length(var.peer_cidrs) > 0
 
+  # With exports, the NLB's clients get the export port, and lose the port that
+  # shows everything.
+  has_exports = var.export_port != null
+  dns_cidrs   = local.has_exports ? var.insider_cidrs : setunion(var.insider_cidrs, var.client_cidrs)
+  export_openings = {
+    for protocol in ["udp", "tcp"] :
+    "export-${protocol}" => { protocol = protocol, port = var.export_port, cidrs = var.client_cidrs } if local.has_exports
+  }
+
   # Without TCP, everything works until an answer outgrows a datagram.
   # A TCP target group may or may not keep a peer's address, so the peer port
   # admits the NLB too.
   openings = {
-    dns-udp = { protocol = "udp", port = var.dns_port, cidrs = var.client_cidrs }
-    dns-tcp = { protocol = "tcp", port = var.dns_port, cidrs = var.client_cidrs }
+    dns-udp = { protocol = "udp", port = var.dns_port, cidrs = local.dns_cidrs }
+    dns-tcp = { protocol = "tcp", port = var.dns_port, cidrs = local.dns_cidrs }
     health  = { protocol = "tcp", port = var.admin_port, cidrs = var.load_balancer_cidrs }
     peer    = { protocol = "tcp", port = var.peer_port, cidrs = local.federated ? setunion(var.peer_cidrs, var.load_balancer_cidrs) : var.peer_cidrs }
   }
 
   rules = merge([
-    for name, opening in local.openings : {
+    for name, opening in merge(local.openings, local.export_openings) : {
       for cidr in opening.cidrs : "${name} from ${cidr}" => { protocol = opening.protocol, port = opening.port, cidr = cidr }
     }
   ]...)

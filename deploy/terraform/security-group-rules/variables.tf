@@ -13,6 +13,17 @@ variable "client_cidrs" {
   }
 }
 
+variable "insider_cidrs" {
+  description = "Where the cluster's own resolvers are. They keep dns_port when export_port is set."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for c in var.insider_cidrs : can(cidrnetmask(c)) && !endswith(c, "/0")])
+    error_message = "List IPv4 ranges, such as 10.1.0.0/16, and not 0.0.0.0/0."
+  }
+}
+
 variable "load_balancer_cidrs" {
   description = "The NLB's subnets, which health checks come from."
   type        = set(string)
@@ -38,6 +49,12 @@ variable "dns_port" {
   description = "The port that the gateway listens on, not the NLB's port 53."
   type        = number
   default     = 8053
+}
+
+variable "export_port" {
+  description = "The port of export_listen, if there are exports. client_cidrs then get it in place of dns_port."
+  type        = number
+  default     = null
 }
 
 variable "admin_port" {

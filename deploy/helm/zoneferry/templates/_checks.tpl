@@ -4,8 +4,13 @@
 {{- include "zoneferry.checkMemory" . -}}
 {{- include "zoneferry.checkExposure" . -}}
 {{- include "zoneferry.checkStopping" . -}}
-{{- if ne (values .Values.ports | toStrings | uniq | len) 3 -}}
+{{- if ne (values (omit .Values.ports "export") | toStrings | uniq | len) 3 -}}
   {{- fail "ports.dns, ports.admin and ports.peer must differ" -}}
+{{- end -}}
+{{- range $name, $port := omit .Values.ports "export" -}}
+  {{- if eq (toString $port) (include "zoneferry.exportPort" $) -}}
+    {{- fail (printf "ports.export and ports.%s must differ" $name) -}}
+  {{- end -}}
 {{- end -}}
 {{- if and .Values.autoscaling.enabled (gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas)) -}}
   {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas; raise the maximum" -}}
@@ -19,7 +24,7 @@
 {{- end -}}
 
 {{- define "zoneferry.checkConfig" -}}
-{{- range $key, $instead := dict "listen" "ports.dns" "admin" "ports.admin" "drain" "drainSeconds" "federation" "federation, at the top level," -}}
+{{- range $key, $instead := dict "listen" "ports.dns" "export_listen" "ports.export" "admin" "ports.admin" "drain" "drainSeconds" "federation" "federation, at the top level," -}}
   {{- if hasKey $.Values.config $key -}}
     {{- fail (printf "config.%s must agree with the pod, so the chart writes it; set %s instead" $key $instead) -}}
   {{- end -}}

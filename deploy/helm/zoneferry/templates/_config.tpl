@@ -2,6 +2,9 @@
 {{- define "zoneferry.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := set $config "listen" (list (printf ":%d" (int .Values.ports.dns))) -}}
+{{- with include "zoneferry.exportPort" . -}}
+  {{- $_ = set $config "export_listen" (list (print ":" .)) -}}
+{{- end -}}
 {{- $_ = set $config "admin" (printf ":%d" (int .Values.ports.admin)) -}}
 {{- $_ = set $config "drain" (printf "%ds" (int .Values.drainSeconds)) -}}
 {{- $cache := $config.cache | default dict -}}
@@ -13,13 +16,27 @@
 {{- toYaml $config -}}
 {{- end -}}
 
+{{/*
+The pod's port for outsiders, or nothing if no cluster has exports. The default
+is repeated here, because "helm upgrade --reuse-values" may not supply one.
+*/}}
+{{- define "zoneferry.exportPort" -}}
+{{- $hasExports := false -}}
+{{- range .Values.config.clusters -}}
+  {{- $hasExports = or $hasExports (hasKey . "exports") -}}
+{{- end -}}
+{{- if $hasExports -}}
+  {{- .Values.ports.export | default 8055 | int -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "zoneferry.federation" -}}
 listen: ":{{ .Values.ports.peer }}"
 replicas: {{ include "zoneferry.name" . }}-replicas.{{ .Release.Namespace }}.svc:{{ .Values.ports.peer }}
 ca_file: /etc/zoneferry/federation/ca.crt
 cert_file: /etc/zoneferry/federation/tls.crt
 key_file: /etc/zoneferry/federation/tls.key
-{{- range $key, $value := pick .Values.federation "advertise" "peers" "accept" }}
+{{- range $key, $value := pick .Values.federation "advertise" "peers" "accept" "deny" }}
 {{- if $value }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
@@ -30,5 +47,6 @@ key_file: /etc/zoneferry/federation/tls.key
 {{- define "zoneferry.restartDigest" -}}
 {{- $config := include "zoneferry.config" . | fromYaml -}}
 {{- $federation := pick ($config.federation | default dict) "listen" "advertise" "ca_file" "cert_file" "key_file" -}}
-{{- list $config.listen $config.admin (($config.log).format | default "text") $federation | toJson | sha256sum -}}
+{{- $settings := list $config.listen $config.admin (($config.log).format | default "text") $federation -}}
+{{- concat $settings ($config.export_listen | default list) | toJson | sha256sum -}}
 {{- end -}}

@@ -11,6 +11,21 @@ first entry alone, so both have one target, given by number.
 {{- end }}
 {{- end -}}
 
+{{/* The part of a Service's spec that only type LoadBalancer has. */}}
+{{- define "zoneferry.balancer" -}}
+loadBalancerSourceRanges: {{ toJson .Values.service.sourceRanges }}
+{{- with .Values.service.loadBalancerClass }}
+loadBalancerClass: {{ quote . }}
+{{- end }}
+{{- if .Values.nlb.enabled }}
+# The NLB sends to pods, and a node port would get round the source ranges.
+allocateLoadBalancerNodePorts: false
+{{- else }}
+# Keeps the client's address for "allow" to judge.
+externalTrafficPolicy: Local
+{{- end }}
+{{- end -}}
+
 {{/* The NLB's annotations, overridden by service.annotations. */}}
 {{- define "zoneferry.serviceAnnotations" -}}
 {{- $annotations := dict -}}

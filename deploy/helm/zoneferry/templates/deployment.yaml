@@ -59,6 +59,10 @@ spec:
           ports:
             - {name: dns-udp, protocol: UDP, containerPort: {{ .Values.ports.dns }}}
             - {name: dns-tcp, protocol: TCP, containerPort: {{ .Values.ports.dns }}}
+            {{- with include "zoneferry.exportPort" . }}
+            - {name: export-udp, protocol: UDP, containerPort: {{ . }}}
+            - {name: export-tcp, protocol: TCP, containerPort: {{ . }}}
+            {{- end }}
             - {name: admin, protocol: TCP, containerPort: {{ .Values.ports.admin }}}
             {{- if .Values.federation.enabled }}
             - {name: peer, protocol: TCP, containerPort: {{ .Values.ports.peer }}}

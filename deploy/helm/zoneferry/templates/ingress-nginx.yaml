@@ -1,6 +1,7 @@
 {{- if .Values.ingressNginx.enabled }}
 {{- $nginx := .Values.ingressNginx }}
 {{- $name := include "zoneferry.name" . }}
+{{- $dnsService := ternary $name (print $name "-export") (empty (include "zoneferry.exportPort" .)) }}
 # Apart from the controller's own Service, so that the source ranges leave its
 # web traffic alone.
 apiVersion: v1
@@ -35,7 +36,7 @@ metadata:
   labels:
     {{- include "zoneferry.labels" $ | nindent 4 }}
 data:
-  "{{ $nginx.ports.dns }}": {{ $.Release.Namespace }}/{{ $name }}:53
+  "{{ $nginx.ports.dns }}": {{ $.Release.Namespace }}/{{ $dnsService }}:53
   {{- if and $.Values.federation.enabled (eq $protocol "tcp") }}
   "{{ $nginx.ports.peer }}": {{ $.Release.Namespace }}/{{ $name }}:{{ $.Values.ports.peer }}
   {{- end }}

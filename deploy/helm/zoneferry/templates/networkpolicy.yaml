@@ -13,6 +13,21 @@
 {{- end }}
 {{- end }}
 {{- $everyPod := list (dict "namespaceSelector" dict) }}
+{{- $exportPort := include "zoneferry.exportPort" . }}
+{{- $insiders := concat $everyPod $outside }}
+{{- if and $exportPort .Values.ingressNginx.enabled }}
+{{- /* The controller relays outsiders, so admit every pod but its own: those of
+other namespaces, and those that differ from it in any label. */}}
+{{- $controller := .Values.ingressNginx }}
+{{- $elsewhere := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list $controller.namespace) }}
+{{- $insiders = list (dict "namespaceSelector" (dict "matchExpressions" (list $elsewhere))) }}
+{{- range $label, $value := $controller.selector }}
+{{- $differs := dict "key" $label "operator" "NotIn" "values" (list $value) }}
+{{- $insiders = append $insiders (dict "namespaceSelector" dict "podSelector" (dict "matchExpressions" (list $differs))) }}
+{{- end }}
+{{- else if $exportPort }}
+{{- $insiders = $everyPod }}
+{{- end }}
 {{- $thisNamespace := list (dict "podSelector" dict) -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -29,7 +44,14 @@ spec:
         - {protocol: UDP, port: {{ .Values.ports.dns }}}
         - {protocol: TCP, port: {{ .Values.ports.dns }}}
       from:
-        {{- concat $everyPod $outside .Values.networkPolicy.dnsFrom | toYaml | nindent 8 }}
+        {{- concat $insiders .Values.networkPolicy.dnsFrom | toYaml | nindent 8 }}
+    {{- if $exportPort }}
+    - ports:
+        - {protocol: UDP, port: {{ $exportPort }}}
+        - {protocol: TCP, port: {{ $exportPort }}}
+      from:
+        {{- concat $everyPod $outside (.Values.networkPolicy.exportFrom | default list) | toYaml | nindent 8 }}
+    {{- end }}
     - ports:
         - {protocol: TCP, port: {{ .Values.ports.admin }}}
       from:

@@ -1,28 +1,23 @@
+{{- $exportPort := include "zoneferry.exportPort" . -}}
+{{- /* With exports, the balancer belongs to the Service for outsiders. This one
+keeps its name, so that the cluster's own stub keeps its address. */ -}}
+{{- $ownsBalancer := and (eq .Values.service.type "LoadBalancer") (not $exportPort) -}}
+{{- $isAnnotated := or $ownsBalancer (eq .Values.service.type "ClusterIP") -}}
 apiVersion: v1
 kind: Service
 metadata:
   {{- include "zoneferry.metadata" . | nindent 2 }}
-  {{- with include "zoneferry.serviceAnnotations" . | fromYaml }}
+  {{- with and $isAnnotated (include "zoneferry.serviceAnnotations" . | fromYaml) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  type: {{ .Values.service.type }}
+  type: {{ ternary "LoadBalancer" "ClusterIP" $ownsBalancer }}
   {{- with .Values.service.clusterIP }}
   clusterIP: {{ quote . }}
   {{- end }}
-  {{- if eq .Values.service.type "LoadBalancer" }}
-  loadBalancerSourceRanges: {{ toJson .Values.service.sourceRanges }}
-  {{- with .Values.service.loadBalancerClass }}
-  loadBalancerClass: {{ quote . }}
-  {{- end }}
-  {{- if .Values.nlb.enabled }}
-  # The NLB sends to pods, and a node port would get round the source ranges.
-  allocateLoadBalancerNodePorts: false
-  {{- else }}
-  # Keeps the client's address for "allow" to judge.
-  externalTrafficPolicy: Local
-  {{- end }}
+  {{- if $ownsBalancer }}
+  {{- include "zoneferry.balancer" . | nindent 2 }}
   {{- end }}
   selector:
     {{- include "zoneferry.selector" . | nindent 4 }}
