@@ -17,6 +17,7 @@ const curlCannotResolve = 6
 // fetch runs curl with an ordinary resolv.conf. Its output is like "east at 10.0.0.1".
 func fetch(t *testing.T, nameserver, name string) (output string, status int) {
 	rig.Overlay(t, "/etc/resolv.conf", "nameserver "+nameserver+"\n")
+	defer rig.Output(t, "umount", "/etc/resolv.conf")
 	curl := rig.Start(t, "curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "20",
 		"--write-out", " at %{remote_ip}", "http://"+name+"/")
 	status = curl.Wait()

@@ -48,5 +48,8 @@ key_file: /etc/zoneferry/federation/tls.key
 {{- $config := include "zoneferry.config" . | fromYaml -}}
 {{- $federation := pick ($config.federation | default dict) "listen" "advertise" "ca_file" "cert_file" "key_file" -}}
 {{- $settings := list $config.listen $config.admin (($config.log).format | default "text") $federation -}}
-{{- concat $settings ($config.export_listen | default list) | toJson | sha256sum -}}
+{{- with $config.export_listen -}}
+  {{- $settings = append $settings . -}}
+{{- end -}}
+{{- $settings | toJson | sha256sum -}}
 {{- end -}}
