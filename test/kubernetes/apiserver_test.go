@@ -105,5 +105,19 @@ func TestAnAPIServerAtTheRestrictedLevel(t *testing.T) {
 			service := parse(t, rig.Output(t, "kubectl", "get", "service", "zoneferry", "-o", "yaml"))
 			expect(t, "ports", routes(service), "[UDP 53>8053 TCP 53>8053 TCP 8054>8054]")
 		})
+		t.Run("moves the balancer and keeps the stub's address when an upgrade adds exports", func(t *testing.T) {
+			upgrade := func(flags string) {
+				rig.Output(t, "helm", strings.Fields("upgrade --install zoneferry "+chart+" "+flags)...)
+			}
+			spec := func(service string) node {
+				return parse(t, rig.Output(t, "kubectl", "get", "service", service, "-o", "yaml")).at("spec")
+			}
+			upgrade(nlb + federated)
+			before := spec("zoneferry")
+			upgrade(nlb + federated + exporting)
+			expect(t, "inside type", spec("zoneferry").at("type"), "ClusterIP")
+			expect(t, "inside address", spec("zoneferry").at("clusterIP"), before.at("clusterIP"))
+			expect(t, "outside type", spec("zoneferry-export").at("type"), "LoadBalancer")
+		})
 	})
 }

@@ -44,7 +44,7 @@ func guide(t *testing.T) string {
 func variants(t *testing.T) map[string]string {
 	all := map[string]string{"default": "", "nlb": nlb, "bare metal": fenced, "everything": everything}
 	all["everything with exports"] = everything + exporting
-	all["bare metal with exports"] = fenced + exporting
+	all["bare metal with exports"] = fenced + federated + exporting
 	text := guide(t)
 	blocks := regexp.MustCompile("(?s)```yaml\n# (\\S+\\.yaml)(?:, on top of (\\S+))?\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(blocks)+strings.Count(text, "# For the ingress-nginx chart") != strings.Count(text, "```yaml") {
