@@ -119,6 +119,7 @@ type Federation struct {
 	Peers     []string `key:"peers"`
 	Replicas  string   `key:"replicas"`
 	Accept    []string `key:"accept"`
+	Deny      []string `key:"deny"`
 	CAFile    string   `key:"ca_file"`
 	CertFile  string   `key:"cert_file"`
 	KeyFile   string   `key:"key_file"`

@@ -49,6 +49,7 @@ func federationSettings(cfg Config) discovery.FederationSettings {
 		Peers:    f.Peers,
 		Replicas: f.Replicas,
 		Accept:   f.Accept,
+		Deny:     f.Deny,
 		Forget:   cfg.Cache.Stale,
 	}
 	for _, c := range cfg.Clusters {

@@ -38,6 +38,8 @@ type (
 	FederationStatus = report.Federation
 	// PeerStatus is one address that the gateway dials.
 	PeerStatus = report.Peer
+	// SubscriberStatus is a gateway that has dialled us.
+	SubscriberStatus = report.Subscriber
 	// PeerRefusal is something that a peer did and was not allowed to.
 	PeerRefusal = report.Refusal
 	// PeerDialFailure is a peer's report that it cannot dial our advertised address.

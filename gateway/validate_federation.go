@@ -1,9 +1,12 @@
 package gateway
 
 import (
+	"fmt"
+	"net"
 	"strconv"
 	"strings"
 
+	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/hosts"
 )
@@ -15,7 +18,7 @@ const (
 
 // on reports whether any federation key is set.
 func (f Federation) on() bool {
-	return f.Listen+f.Advertise+f.Replicas+f.CAFile+f.CertFile+f.KeyFile != "" || len(f.Peers)+len(f.Accept) > 0
+	return f.Listen+f.Advertise+f.Replicas+f.CAFile+f.CertFile+f.KeyFile != "" || len(f.Peers)+len(f.Accept)+len(f.Deny) > 0
 }
 
 func (v *validator) federation(f Federation) Federation {
@@ -47,7 +50,23 @@ func (v *validator) federation(f Federation) Federation {
 		v.refuse("federation.peers", "%d peers are too many; one is enough, and %d is the limit", len(f.Peers), maxPeers)
 	}
 	f.Accept = v.list("federation.accept", f.Accept, dnsname.ParseZone)
+	f.Deny = v.list("federation.deny", f.Deny, parseDenied)
 	return f
+}
+
+// parseDenied reads a name in a certificate, or the hash of a public key.
+func parseDenied(s string) (string, error) {
+	const hashDigits = 64 // longer than any label of a name
+	_, _, addressErr := net.SplitHostPort(s)
+	switch {
+	case strings.HasPrefix(strings.ToLower(s), certs.HashPrefix), len(s) >= hashDigits && !strings.Contains(s, "."):
+		return certs.ParseKeyHash(s)
+	case addressErr == nil, net.ParseIP(s) != nil:
+		return "", fmt.Errorf("%q is not a certificate's name or a sha256: hash; zoneferry status shows both for each peer", s)
+	case strings.Contains(s, "*"), s == ".":
+		return "", fmt.Errorf("%q names no one certificate; list each name in full, such as old.fleet.internal", s)
+	}
+	return dnsname.ParseZone(s)
 }
 
 func (v *validator) peerAddress(key, s string) string {

@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -13,8 +16,9 @@ import (
 
 func newCertsCommand() *cobra.Command {
 	var (
-		dir  string
-		days int
+		dir   string
+		days  int
+		renew bool
 	)
 	cmd := &cobra.Command{
 		Use:   "certs --dir DIR NAME...",
@@ -22,17 +26,22 @@ func newCertsCommand() *cobra.Command {
 		Long: `Make ca.crt and ca.key in DIR if they are absent, then NAME.crt and NAME.key for
 each NAME. A gateway may announce the zones at or below the names in its
 certificate. "a,b" puts two names in one certificate, filed under the first.
-Nothing is overwritten: files that exist are kept.`,
+Files that exist are kept. The hash of each public key is printed, as
+federation.deny takes it.
+
+With --renew, each NAME's pair is replaced by one with a new key and the same
+names. That is safe in a folder that a running gateway reads.`,
 		Example: "  zoneferry certs --dir pki east.fleet.internal west.fleet.internal",
 		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return makeCerts(cmd, dir, days, args) },
+		RunE:    func(cmd *cobra.Command, args []string) error { return makeCerts(cmd, dir, days, renew, args) },
 	}
 	cmd.Flags().StringVar(&dir, "dir", "", "the `folder` that holds the CA and gets the certificates")
 	cmd.Flags().IntVar(&days, "days", 365, "how long the gateways' certificates are valid")
+	cmd.Flags().BoolVar(&renew, "renew", false, "replace the pairs, which must exist, with new ones")
 	return cmd
 }
 
-func makeCerts(cmd *cobra.Command, dir string, days int, args []string) error {
+func makeCerts(cmd *cobra.Command, dir string, days int, renew bool, args []string) error {
 	const maxDays = 3650 // the CA's own life
 	if dir == "" {
 		return usageErrorf("--dir is required; name the folder for the files")
@@ -53,6 +62,14 @@ func makeCerts(cmd *cobra.Command, dir string, days int, args []string) error {
 			wanted[i] = append(wanted[i], strings.TrimSuffix(zone, "."))
 		}
 	}
+	notAfter := time.Now().AddDate(0, 0, days)
+	if renew {
+		return renewPairs(cmd.OutOrStdout(), dir, wanted, notAfter)
+	}
+	return issuePairs(cmd.OutOrStdout(), dir, wanted, notAfter)
+}
+
+func issuePairs(out io.Writer, dir string, wanted [][]string, notAfter time.Time) error {
 	ca, err := certs.OpenCA(dir)
 	if err != nil {
 		return err
@@ -62,11 +79,11 @@ func makeCerts(cmd *cobra.Command, dir string, days int, args []string) error {
 		if pair.Made {
 			verb = "made"
 		}
-		_, _ = fmt.Fprintln(cmd.OutOrStdout(), verb, pair.Cert, "and", pair.Key) // the files are what matters
+		_, _ = fmt.Fprintln(out, verb, pair.Cert, "and", pair.Key) // the files are what matters
 	}
 	tell(ca.Pair)
 	for _, names := range wanted {
-		pair, err := ca.Issue(names, time.Now().AddDate(0, 0, days))
+		pair, err := ca.Issue(names, notAfter)
 		if err == nil && !pair.Made {
 			err = ca.Covers(pair, names)
 		}
@@ -74,6 +91,40 @@ func makeCerts(cmd *cobra.Command, dir string, days int, args []string) error {
 			return err
 		}
 		tell(pair)
+		if err := printKeyHash(out, pair); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func renewPairs(out io.Writer, dir string, wanted [][]string, notAfter time.Time) error {
+	// OpenCA would make a new CA, which no peer trusts.
+	if _, err := os.Stat(filepath.Join(dir, "ca.key")); err != nil {
+		return fmt.Errorf("%w; renew in the folder that holds the fleet's CA", err)
+	}
+	ca, err := certs.OpenCA(dir)
+	if err != nil {
+		return err
+	}
+	for _, names := range wanted {
+		pair, old, err := ca.Renew(names, notAfter)
+		if err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(out, "renewed", pair.Cert, "and", pair.Key) // the files are what matters
+		if err := printKeyHash(out, pair); err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(out, "  old key hash", certs.KeyHash(old))
+	}
+	return nil
+}
+
+func printKeyHash(out io.Writer, pair certs.Pair) error {
+	leaf, err := pair.Leaf()
+	if err == nil {
+		_, _ = fmt.Fprintln(out, "  key hash", certs.KeyHash(leaf)) // the files are what matters
+	}
+	return err
 }

@@ -144,6 +144,7 @@ func describeFederation(t *table, f *report.Federation) {
 	for _, p := range f.Peers {
 		t.row(display.Peer(p.Name, p.Address), p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
 	}
+	describeKeys(t, f)
 	if len(f.NotDialable) > 0 {
 		t.section("CANNOT DIAL US", "REASON")
 	}
@@ -155,5 +156,22 @@ func describeFederation(t *table, f *report.Federation) {
 	}
 	for _, r := range f.Refusals {
 		t.row(r.From, r.Last.Format(time.DateTime), r.Reason)
+	}
+}
+
+// describeKeys lists the hashes that federation.deny takes.
+func describeKeys(t *table, f *report.Federation) {
+	if f.KeyHash == "" {
+		return // The gateway is too old to report them.
+	}
+	t.section("CERTIFICATE OF", "ROLE", "KEY HASH")
+	t.row(cmp.Or(f.Advertise, "-"), "ourselves", f.KeyHash)
+	for _, p := range f.Peers {
+		if p.KeyHash != "" {
+			t.row(display.Peer(p.Name, p.Address), "peer", p.KeyHash)
+		}
+	}
+	for _, sub := range f.SubscriberList {
+		t.row(display.Peer(sub.Name, sub.From), "subscriber", sub.KeyHash)
 	}
 }

@@ -67,24 +67,48 @@ func OpenCA(dir string) (*CA, error) {
 // Issue makes a certificate for the names, filed under the first, unless one is
 // there already.
 func (ca *CA) Issue(names []string, notAfter time.Time) (Pair, error) {
-	return ca.ensure(names[0], &x509.Certificate{
+	return ca.ensure(names[0], gatewayTemplate(names, notAfter))
+}
+
+func gatewayTemplate(names []string, notAfter time.Time) *x509.Certificate {
+	return &x509.Certificate{
 		Subject: pkix.Name{CommonName: "zoneferry gateway"}, DNSNames: names,
 		NotAfter: notAfter, KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	})
+	}
+}
+
+func (ca *CA) pair(name string) Pair {
+	return Pair{Cert: filepath.Join(ca.dir, name+".crt"), Key: filepath.Join(ca.dir, name+".key")}
 }
 
 func (ca *CA) ensure(name string, template *x509.Certificate) (Pair, error) {
-	pair := Pair{Cert: filepath.Join(ca.dir, name+".crt"), Key: filepath.Join(ca.dir, name+".key")}
+	pair := ca.pair(name)
 	switch hasCert, hasKey := exists(pair.Cert), exists(pair.Key); {
 	case hasCert && hasKey:
 		return pair, nil
 	case hasCert || hasKey:
 		return pair, fmt.Errorf("only one of %s and %s exists, and nothing is overwritten; restore the other, or move it away", pair.Cert, pair.Key)
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	text, err := ca.sign(template)
 	if err != nil {
 		return pair, err
+	}
+	if err := create(pair.Key, 0o600, text.key); err != nil {
+		return pair, err
+	}
+	pair.Made = true
+	return pair, create(pair.Cert, 0o644, text.cert)
+}
+
+// pairText is the contents of a pair's files.
+type pairText struct{ cert, key []byte }
+
+// sign makes a new key, and a certificate for it. A CA's signs itself.
+func (ca *CA) sign(template *x509.Certificate) (pairText, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return pairText{}, err
 	}
 	parent, signer := template, crypto.PrivateKey(key)
 	if !template.IsCA {
@@ -93,17 +117,16 @@ func (ca *CA) ensure(name string, template *x509.Certificate) (Pair, error) {
 	template.NotBefore = time.Now().Add(-backdate)
 	certDER, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {
-		return pair, err
+		return pairText{}, err
 	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
-		return pair, err
+		return pairText{}, err
 	}
-	if err := create(pair.Key, 0o600, "PRIVATE KEY", keyDER); err != nil {
-		return pair, err
-	}
-	pair.Made = true
-	return pair, create(pair.Cert, 0o644, "CERTIFICATE", certDER)
+	return pairText{
+		cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
+		key:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+	}, nil
 }
 
 func exists(path string) bool {
@@ -111,12 +134,13 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func create(path string, mode fs.FileMode, kind string, der []byte) error {
+func create(path string, mode fs.FileMode, text []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	return errors.Join(pem.Encode(f, &pem.Block{Type: kind, Bytes: der}), f.Close())
+	_, err = f.Write(text)
+	return errors.Join(err, f.Sync(), f.Close())
 }
 
 // Covers returns an error unless an existing pair would serve in place of a new

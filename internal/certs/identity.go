@@ -24,6 +24,7 @@ type Identity struct {
 type Grant struct {
 	Zones   []string // it may announce these and what lies below
 	Expires time.Time
+	KeyHash string
 }
 
 // Load reads an identity. It does not judge the certificate: peers do.
@@ -34,6 +35,15 @@ func Load(caFile, certFile, keyFile string) (*Identity, error) {
 // Reload returns id itself if the files are unchanged, without the cost of
 // parsing a key, and otherwise a new identity.
 func (id *Identity) Reload(caFile, certFile, keyFile string) (*Identity, error) {
+	loaded, err := id.read(caFile, certFile, keyFile)
+	if err != nil {
+		// A renewal may have replaced the pair between the reads of its two files.
+		return id.read(caFile, certFile, keyFile)
+	}
+	return loaded, nil
+}
+
+func (id *Identity) read(caFile, certFile, keyFile string) (*Identity, error) {
 	var texts [3][]byte
 	paths := []string{caFile, certFile, keyFile}
 	for i, path := range paths {
@@ -81,7 +91,7 @@ func (id *Identity) verify(chain []*x509.Certificate) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	grant := Grant{Zones: Zones(chain[0]), Expires: chain[0].NotAfter}
+	grant := Grant{Zones: Zones(chain[0]), Expires: chain[0].NotAfter, KeyHash: KeyHash(chain[0])}
 	for _, cert := range verified[0] {
 		if cert.NotAfter.Before(grant.Expires) {
 			grant.Expires = cert.NotAfter

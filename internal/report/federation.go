@@ -2,7 +2,7 @@ package report
 
 import "time"
 
-// The states of a peer, besides Up and Down.
+// The states of a peer, besides Up, Down, and Denied for one that federation.deny lists.
 const (
 	Unheard = "unheard" // it has never sent a snapshot
 	Self    = "self"    // the address leads to our own cluster
@@ -21,6 +21,18 @@ type Federation struct {
 	Refusals    []Refusal `json:"refusals"` // the latest of those that differ
 	// NotDialable lists the peers that say that they cannot dial Advertise.
 	NotDialable []DialFailure `json:"not_dialable,omitempty"`
+	// KeyHash is our public key's, as federation.deny takes it.
+	KeyHash        string       `json:"key_hash"`
+	Deny           []string     `json:"deny,omitempty"`
+	SubscriberList []Subscriber `json:"subscriber_list"`
+}
+
+// Subscriber is a gateway that has dialled us, and follows our zones.
+type Subscriber struct {
+	Name      string `json:"name"` // as in [Peer]
+	From      string `json:"from"` // the IP address of its connection
+	Advertise string `json:"advertise"`
+	KeyHash   string `json:"key_hash"`
 }
 
 // DialFailure is a peer's report that it cannot dial our advertised address.
@@ -42,6 +54,7 @@ type Peer struct {
 	Zones       []string  `json:"zones"`
 	RTTSeconds  float64   `json:"rtt_seconds"`
 	CertExpires time.Time `json:"cert_expires,omitzero"`
+	KeyHash     string    `json:"key_hash,omitempty"`
 }
 
 // Refusal is something that a peer did and was not allowed to.

@@ -71,6 +71,10 @@ func (f *Federation) dial(ctx context.Context, addr string, trusted bool) (*conn
 	if err != nil {
 		return nil, v, err
 	}
+	if f.deny.denies(v.grant) {
+		secured.Close()
+		return nil, v, errDenied
+	}
 	conn := &connection{secured: &alertConn{Conn: secured, alert: make(chan error, 1)}}
 	once := make(chan net.Conn, 1)
 	once <- conn.secured

@@ -3,7 +3,6 @@ package peer
 import (
 	"time"
 
-	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/display"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
@@ -41,7 +40,7 @@ func (f *Federation) dialResult(sub *subscriber) *peerv1.DialResult {
 }
 
 func (f *Federation) ownName() string {
-	return firstName(certs.Grant{Zones: certs.Zones(f.identity.Load().Cert.Leaf)})
+	return firstName(f.identity.Load().ownGrant())
 }
 
 // nameAfter names an address that has no name yet after the subscriber that

@@ -59,6 +59,7 @@ type Settings struct {
 	Peers    []string
 	Replicas string // unset means the advertised address
 	Accept   []string
+	Deny     []string      // certificate names as zones, and hashes as certs.KeyHash writes them
 	Forget   time.Duration // how long a peer may be unreachable, and a report of a lost zone lasts
 }
 
@@ -70,6 +71,7 @@ type Federation struct {
 	replicaID uint64
 	server    *server
 	refusals  *refusals
+	deny      denyList
 
 	identity  atomic.Pointer[identity]
 	announced atomic.Pointer[map[string]bool]
@@ -109,6 +111,7 @@ func New(cfg Config, log *slog.Logger) (*Federation, error) {
 		createdAt:         time.Now(),
 		replicaID:         rand.Uint64(),
 		refusals:          newRefusals(log),
+		deny:              denyList{open: map[net.Conn]certs.Grant{}},
 		dirty:             make(chan struct{}, 1),
 		dialSlot:          make(chan struct{}, 1),
 		peers:             map[string]*peer{},
@@ -136,6 +139,7 @@ func (f *Federation) Start(settings Settings) {
 // Update replaces the settings. A peer that is no longer listed stays linked
 // for as long as it is reachable, like any that was introduced.
 func (f *Federation) Update(settings Settings) {
+	defer f.server.wakeAll() // A subscriber may be denied now.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.settings = settings
@@ -155,6 +159,7 @@ func (f *Federation) Update(settings Settings) {
 			p.setState(linkAwaited)
 		}
 	}
+	f.applyDenyList()
 	f.updateZones()
 }
 

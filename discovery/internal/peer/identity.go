@@ -25,6 +25,11 @@ type identity struct {
 	retire  context.CancelFunc
 }
 
+// ownGrant gives our certificate's names and key, whether or not it is valid.
+func (id *identity) ownGrant() certs.Grant {
+	return certs.Grant{Zones: certs.Zones(id.Cert.Leaf), KeyHash: certs.KeyHash(id.Cert.Leaf)}
+}
+
 func (f *Federation) setIdentity(loaded *certs.Identity) {
 	id := &identity{Identity: loaded, expires: loaded.Cert.Leaf.NotAfter}
 	if grant, err := loaded.VerifyOwn(); err == nil {
@@ -90,7 +95,7 @@ func nameAndAddress(name, addr string) string { return name + " (" + addr + ")" 
 type tlsSide func(net.Conn, *tls.Config) *tls.Conn
 
 // handshake secures raw. The connection closes by itself when either side's
-// certificate expires, or soon after our files change.
+// certificate expires, or soon after our files change or the peer is denied.
 func (f *Federation) handshake(ctx context.Context, raw net.Conn, side tlsSide) (net.Conn, verified, error) {
 	v := verified{
 		CommonAuthInfo: credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity},
@@ -115,10 +120,12 @@ func (f *Federation) handshake(ctx context.Context, raw net.Conn, side tlsSide) 
 		left = min(left, own)
 	}
 	expiry := time.AfterFunc(left, func() { raw.Close() })
-	stopOnRotation := context.AfterFunc(v.identity.current, func() { time.AfterFunc(closeGrace, func() { raw.Close() }) })
+	stopOnRotation := context.AfterFunc(v.identity.current, func() { closeAfterGrace(raw) })
+	f.deny.track(raw, v.grant)
 	release := sync.OnceFunc(func() {
 		expiry.Stop()
 		stopOnRotation()
+		f.deny.untrack(raw)
 	})
 	return &expiringConn{Conn: conn, release: release}, v, nil
 }
@@ -138,7 +145,7 @@ type serverCredentials struct{ f *Federation }
 
 func (c serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	conn, v, err := c.f.handshake(c.f.server.open, raw, tls.Server)
-	if err == nil {
+	if err == nil && !c.f.deny.denies(v.grant) {
 		admit.Allow(raw)
 	}
 	// Other failures are mostly a balancer's health checks.

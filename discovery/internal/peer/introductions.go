@@ -172,7 +172,7 @@ func (f *Federation) maintainPeers(now time.Time) {
 			}
 		case p.configured:
 			// A configured peer is never forgotten.
-		case p.state() == linkLost && now.Sub(p.lostAt) > max(f.settings.Forget, minForget):
+		case p.heard() && now.Sub(p.lostAt) > max(f.settings.Forget, minForget):
 			f.log.Warn("forgetting an unreachable peer and its zones",
 				"peer", p.Name(), "address", p.addr, "zones", zoneNames(p.zones))
 			f.forget(p)

@@ -53,6 +53,8 @@ func (p *peer) keepLinked(ctx context.Context) {
 		if refused, ok := errors.AsType[refusal](err); ok {
 			p.f.refusals.add(p.String(), refused.reason)
 			quickTriesLeft = 0
+		} else if errors.Is(err, errDenied) || errors.Is(err, errDeniedByPeer) {
+			quickTriesLeft = 0
 		} else if worked {
 			retry.Reset()
 			quickTriesLeft = quickTries
@@ -104,6 +106,9 @@ func (p *peer) runLink(parent context.Context) (worked bool, err error) {
 	trusted := p.configured || p.introducer == ""
 	f.mu.Unlock()
 	conn, v, err := f.dial(parent, p.addr, trusted)
+	if errors.Is(err, errDenied) {
+		p.noteDeniedDial(v.grant)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -146,6 +151,10 @@ func (p *peer) runLink(parent context.Context) (worked bool, err error) {
 		}
 		if err := checkSnapshot(snapshot); err != nil {
 			return worked, err
+		}
+		if snapshot.GetDenied() {
+			p.hearDenial(v.grant)
+			return worked, errDeniedByPeer
 		}
 		p.applySnapshot(snapshot, v, s)
 		if !worked {

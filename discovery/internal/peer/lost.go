@@ -160,6 +160,9 @@ func (f *Federation) hearReplicaLosses(lost []*peerv1.LostZone, now time.Time) {
 	for _, each := range lost {
 		l := lossFromProto(each, now)
 		l.reporter = display.Text(each.GetReporter())
+		if l.reporter != "" && f.deniedZone(l.reporter+".") {
+			continue // The replica has yet to deny the reporter.
+		}
 		if !each.GetWithdrawn() {
 			f.recordLoss(l, counts, now)
 		} else if f.mayExpect(l.zone.Name) && !f.withdrawn.Contains(l.zone.Name) && !f.withdrawalIsOld(l.at, now) {
@@ -224,7 +227,9 @@ func (f *Federation) inForce(report *lossReport) bool {
 // removed reports whether a zone was taken out of the fleet on purpose. Such a
 // zone is never lost or expected, whatever peers say. Every way of removing a
 // zone belongs here.
-func (f *Federation) removed(zone string) bool { return f.withdrawn.Contains(zone) }
+func (f *Federation) removed(zone string) bool {
+	return f.withdrawn.Contains(zone) || f.deniedZone(zone)
+}
 
 // noteWithdrawals remembers the zones that a peer had, and no longer claims.
 func (f *Federation) noteWithdrawals(before, claims []remote.Zone, now time.Time) {

@@ -21,6 +21,8 @@ import (
 //	            ^  |
 //	            |  v
 //	          linkLost
+//
+// Any state can lead to linkDenied, which leads to linkUp or linkLost.
 type linkState int32
 
 const (
@@ -36,6 +38,9 @@ const (
 	// linkLost means that the peer was linked once. Its zones are remembered,
 	// and queries for them fail at once.
 	linkLost
+	// linkDenied means that the last certificate seen at the address is listed in
+	// federation.deny. The peer has no zones.
+	linkDenied
 )
 
 // peer is one address of another gateway, and what was last heard from it.
@@ -81,10 +86,10 @@ func (p *peer) state() linkState { return linkState(p.linkState.Load()) }
 // setState needs the caller to hold Federation.mu.
 func (p *peer) setState(state linkState) { p.linkState.Store(int32(state)) }
 
-// heard reports whether the peer has ever sent a snapshot.
+// heard reports whether the peer has ever sent a snapshot, or is denied.
 func (p *peer) heard() bool {
 	state := p.state()
-	return state == linkUp || state == linkLost
+	return state == linkUp || state == linkLost || state == linkDenied
 }
 
 // Address returns where the peer is dialled.
@@ -140,7 +145,7 @@ func (p *peer) setDownLocked(err error) {
 		f.changed()
 	}
 	p.wakeQueries()
-	if err == nil || f.ctx.Err() != nil {
+	if err == nil || f.ctx.Err() != nil || p.state() == linkDenied {
 		return
 	}
 	// Only the first failure of a series is logged. Refusals have their own log.
@@ -170,6 +175,11 @@ func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) 
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.deny.denies(v.grant) { // The list has changed since the handshake.
+		p.setDenied(v.grant)
+		s.end(errDenied)
+		return
+	}
 	zonesChanged := !slices.Equal(claims, p.claims) || !slices.Equal(v.grant.Zones, p.grant.Zones)
 	identityChanged := p.self != self || p.advertise != snapshot.GetAdvertise()
 	p.self = self

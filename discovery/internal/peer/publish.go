@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/report"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
@@ -104,18 +105,22 @@ func (f *Federation) newSnapshot(forReplica bool) *peerv1.Snapshot {
 
 // Report describes the peers.
 func (f *Federation) Report() *report.Federation {
+	subscribers := f.server.subscribers()
 	status := &report.Federation{
-		Listen:      f.cfg.Listener.Addr().String(),
-		Advertise:   f.cfg.Advertise,
-		Peers:       []report.Peer{},
-		CertExpires: f.identity.Load().expires,
-		Subscribers: len(f.server.subscribers()),
+		Listen:         f.cfg.Listener.Addr().String(),
+		Advertise:      f.cfg.Advertise,
+		Peers:          []report.Peer{},
+		CertExpires:    f.identity.Load().expires,
+		KeyHash:        f.identity.Load().ownGrant().KeyHash,
+		Subscribers:    len(subscribers),
+		SubscriberList: describeSubscribers(subscribers),
 	}
 	status.Refused, status.Refusals = f.refusals.report()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	status.Announced = zoneNames(f.own)
 	status.Accept = f.accept
+	status.Deny = f.settings.Deny
 	for _, addr := range slices.Sorted(maps.Keys(f.peers)) {
 		p := f.peers[addr]
 		entry := report.Peer{
@@ -127,8 +132,11 @@ func (f *Federation) Report() *report.Federation {
 			Zones:       zoneNames(p.zones),
 			RTTSeconds:  p.rtt.Seconds(),
 			CertExpires: p.grant.Expires,
+			KeyHash:     p.grant.KeyHash,
 		}
 		switch {
+		case p.state() == linkDenied:
+			entry.State = report.Denied
 		case p.self:
 			entry.State = report.Self
 		case !p.heard():
@@ -143,4 +151,20 @@ func (f *Federation) Report() *report.Federation {
 		}
 	}
 	return status
+}
+
+func describeSubscribers(subscribers []*subscriber) []report.Subscriber {
+	list := []report.Subscriber{}
+	for _, sub := range subscribers {
+		list = append(list, report.Subscriber{
+			Name:      firstName(sub.grant),
+			From:      sub.host,
+			Advertise: display.Text(sub.advertise),
+			KeyHash:   sub.grant.KeyHash,
+		})
+	}
+	slices.SortFunc(list, func(a, b report.Subscriber) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.From, b.From), cmp.Compare(a.KeyHash, b.KeyHash))
+	})
+	return list
 }

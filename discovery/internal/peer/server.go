@@ -112,9 +112,15 @@ func caller(ctx context.Context) verified {
 func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.QueryResponse, error) {
 	announced := *s.f.announced.Load()
 	v := caller(ctx)
+	if s.f.deny.denies(v.grant) {
+		s.f.refusals.add(v.String(), deniedReason)
+		return nil, errDeniedCall
+	}
 	ctx = remote.WithCaller(ctx, v.grant.Zones)
 	answer, err := s.f.cfg.Answer(ctx, req.GetMessage(), func(zone string) bool { return announced[zone] })
 	switch {
+	case s.f.deny.denies(v.grant): // It was denied while it waited.
+		return nil, errDeniedCall
 	case errors.Is(err, remote.ErrUnannounced):
 		s.f.refusals.add(v.String(), "it asked for a name outside the announced zones")
 		return nil, status.Error(codes.PermissionDenied, err.Error())

@@ -28,6 +28,7 @@ type subscriber struct {
 	wake       chan struct{}
 	introduces introductions // guarded by Federation.mu, except for by, which never changes
 	grant      certs.Grant
+	host       string // the other end of its connection
 	advertise  string // as the subscriber gave it; may be empty
 	since      time.Time
 
@@ -39,6 +40,9 @@ type subscriber struct {
 func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
 	f := s.f
 	v := caller(stream.Context())
+	if f.deny.denies(v.grant) {
+		return s.refuseWatch(req, stream, v)
+	}
 	if req.GetIntroductionsOnly() {
 		snapshot := f.answerIntroductions(v, req)
 		return stream.Send(&peerv1.WatchResponse{Event: &peerv1.WatchResponse_Snapshot{Snapshot: snapshot}})
@@ -48,7 +52,12 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
 		return err
 	}
 	defer s.unsubscribe(req.GetStreamId())
+	return s.sendEvents(sub, stream, v)
+}
 
+// sendEvents keeps a subscriber up to date until its stream ends.
+func (s *server) sendEvents(sub *subscriber, stream watchStream, v verified) error {
+	f := s.f
 	var sent *peerv1.Snapshot
 	var sentResult *peerv1.DialResult
 	heartbeat := time.NewTimer(0)
@@ -60,6 +69,9 @@ func (s *server) Watch(req *peerv1.WatchRequest, stream watchStream) error {
 		losses := f.ownLosses
 		result := f.dialResult(sub)
 		f.mu.Unlock()
+		if f.deny.denies(v.grant) {
+			return s.endDeniedWatch(stream, v)
+		}
 		var unsent *peerv1.Snapshot
 		if snapshot != sent {
 			unsent = withLosses(snapshot, losses)
@@ -137,6 +149,7 @@ func (s *server) subscribe(req *peerv1.WatchRequest, v verified) (*subscriber, e
 		unsent:     map[uint64]bool{},
 		introduces: f.callerIntroduction(v, req),
 		grant:      v.grant,
+		host:       v.host,
 		advertise:  req.GetAdvertise(),
 		since:      time.Now(),
 	}

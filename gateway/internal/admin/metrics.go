@@ -117,7 +117,7 @@ func (m metrics) federation(f *report.Federation) {
 	m.counter("peer_refusals_total", "Certificates, claims and queries of peers that were refused.", f.Refused)
 	states := map[string]int{report.Up: 0, report.Down: 0, report.Unheard: 0}
 	for _, p := range f.Peers {
-		if p.State == report.Self {
+		if p.State == report.Self || p.State == report.Denied {
 			continue
 		}
 		// An address that someone merely mentioned does not get series of its own.

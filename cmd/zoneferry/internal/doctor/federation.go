@@ -20,7 +20,7 @@ const (
 	// recentRefusal is many redials long: an older one has been mended.
 	recentRefusal = time.Minute
 
-	renewFix = "Move the old pair away and run zoneferry certs --dir DIR NAME beside the CA, or have cert-manager renew it. The gateway takes up new files without a restart."
+	renewFix = "Run zoneferry certs --renew --dir DIR NAME beside the CA, or have cert-manager renew it. The gateway takes up new files without a restart."
 	peerFix  = "Check that the peer runs, and that TCP to its federation port is open through a balancer that does not end TLS."
 )
 
@@ -108,7 +108,7 @@ func (e *exam) checkLinks(f *report.Federation) {
 			if !p.Configured && !p.CertExpires.IsZero() && time.Until(p.CertExpires) < expiryNotice {
 				e.add(judgeCertificate(peer, certs.Grant{Expires: p.CertExpires}, nil))
 			}
-		case p.State == report.Self, problem == "":
+		case p.State == report.Self, p.State == report.Denied, problem == "":
 		case expired(problem):
 			e.add(failed(certExpired, "The running gateway has no link to %s: %s.", peer, problem).fix(renewFix))
 		default:

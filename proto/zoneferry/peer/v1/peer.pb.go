@@ -235,7 +235,10 @@ type Snapshot struct {
 	// Other clusters' zones that the sender's cluster heard first-hand and can no
 	// longer reach, at most 1,000. What it only heard reported is never passed on
 	// to another cluster.
-	Lost          []*LostZone `protobuf:"bytes,6,rep,name=lost,proto3" json:"lost,omitempty"`
+	Lost []*LostZone `protobuf:"bytes,6,rep,name=lost,proto3" json:"lost,omitempty"`
+	// The caller's certificate is denied. The snapshot lists nothing, and the
+	// stream ends after it.
+	Denied        bool `protobuf:"varint,7,opt,name=denied,proto3" json:"denied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +313,13 @@ func (x *Snapshot) GetLost() []*LostZone {
 		return x.Lost
 	}
 	return nil
+}
+
+func (x *Snapshot) GetDenied() bool {
+	if x != nil {
+		return x.Denied
+	}
+	return false
 }
 
 // LostZone is a zone whose gateway has become unreachable. A receiver fails the
@@ -787,7 +797,7 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\theartbeat\x18\x03 \x01(\v2\x1c.zoneferry.peer.v1.HeartbeatH\x00R\theartbeat\x12@\n" +
 	"\vdial_result\x18\x04 \x01(\v2\x1d.zoneferry.peer.v1.DialResultH\x00R\n" +
 	"dialResultB\a\n" +
-	"\x05event\"\xd9\x01\n" +
+	"\x05event\"\xf1\x01\n" +
 	"\bSnapshot\x12-\n" +
 	"\x05zones\x18\x01 \x03(\v2\x17.zoneferry.peer.v1.ZoneR\x05zones\x12\x14\n" +
 	"\x05peers\x18\x02 \x03(\tR\x05peers\x12\x1c\n" +
@@ -795,7 +805,8 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"replica_id\x18\x04 \x01(\x06R\treplicaId\x12\x1a\n" +
 	"\bstarting\x18\x05 \x01(\bR\bstarting\x12/\n" +
-	"\x04lost\x18\x06 \x03(\v2\x1b.zoneferry.peer.v1.LostZoneR\x04lost\"\x90\x01\n" +
+	"\x04lost\x18\x06 \x03(\v2\x1b.zoneferry.peer.v1.LostZoneR\x04lost\x12\x16\n" +
+	"\x06denied\x18\a \x01(\bR\x06denied\"\x90\x01\n" +
 	"\bLostZone\x12+\n" +
 	"\x04zone\x18\x01 \x01(\v2\x17.zoneferry.peer.v1.ZoneR\x04zone\x12\x1d\n" +
 	"\n" +
