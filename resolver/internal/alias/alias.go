@@ -39,10 +39,11 @@ func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (sou
 	source.CutChain(&res.Records, links)
 	if !q.View.MayFollow(next) {
 		q.Trace.Add(report.StepRoute, "leaving a CNAME into zone %s to the asker", next.Zone)
-		if LeadsToHidden(q, source.FinalName(&res.Records, q.Name), next, &res.Lifetime) {
+		hidden, err := LeadsToHidden(q, source.FinalName(&res.Records, q.Name), next, &res.Lifetime)
+		if hidden {
 			hide(q, &res)
 		}
-		return res, nil
+		return res, err
 	}
 	if err := follow(q, &res, next); err != nil {
 		return source.Result{}, err

@@ -14,9 +14,10 @@ func hide(q *route.Query, res *source.Result) { res.Records = source.Missing(q.Z
 // LeadsToHidden reports whether an alias into a group names a service that a local
 // member has and hides. A peer follows such an alias itself, but the target alone
 // would give the service's name away. The lifetime ends with what was looked at.
-func LeadsToHidden(q *route.Query, target string, next *route.Route, lifetime *source.Lifetime) bool {
+// It fails if a member cannot say, since either guess could be wrong.
+func LeadsToHidden(q *route.Query, target string, next *route.Route, lifetime *source.Lifetime) (bool, error) {
 	if next.Group == nil {
-		return false
+		return false, nil
 	}
 	prefix, _ := dnsname.Cut(dns.CanonicalName(target), next.Zone)
 	for _, member := range next.Group.Members {
@@ -25,17 +26,25 @@ func LeadsToHidden(q *route.Query, target string, next *route.Route, lifetime *s
 			continue
 		}
 		shown := q.NextAlias(member, name, dns.TypeA).Wait()
+		if shown.Failed() {
+			return false, explain(shown.Err())
+		}
 		shown.Limit(lifetime)
-		if shown.Entry.Rcode != dns.RcodeNameError {
+		// A service that is left with no address is exported all the same.
+		note := shown.Entry.Note
+		if shown.Entry.Rcode != dns.RcodeNameError || note != nil && note.Code == dns.ExtendedErrorCodeFiltered {
 			continue
 		}
 		own := q.Next(member, name, dns.TypeA)
 		own.Direct = true
 		registered := own.Wait()
+		if registered.Failed() {
+			return false, explain(registered.Err())
+		}
 		registered.Limit(lifetime)
 		if registered.Entry.Rcode != dns.RcodeNameError {
-			return true
+			return true, nil
 		}
 	}
-	return false
+	return false, nil
 }

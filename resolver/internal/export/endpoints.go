@@ -81,7 +81,7 @@ func (r *request) ownEndpoints() (endpoints []endpoint, exists bool, err error) 
 }
 
 func (r *request) endpointsInDNS(n name) (endpoints []endpoint, exists bool, err error) {
-	records, err := r.lookUp(n, dns.TypeSRV)
+	records, err := r.serviceRecords(n)
 	if err != nil || records.Rcode != dns.RcodeSuccess {
 		return nil, false, err
 	}

@@ -55,6 +55,13 @@ func (r *request) answer() (wire.Records, error) {
 	if res, ok := r.answerAlikeForAll(); ok {
 		return res.Records, nil
 	}
+	if addr, datacenter, ok := parseAddrInDatacenter(r.Route, r.Prefix()); ok {
+		isOwn, err := r.isOwnDatacenter(datacenter, "consul")
+		if err != nil || !isOwn {
+			return r.missing(), err
+		}
+		return source.Own(r.Zone, source.AddressRecords(r.Name, r.Type, addr)...).Records, nil
+	}
 	var ok bool
 	r.name, ok = parse(r.Route, r.Prefix())
 	if !ok {

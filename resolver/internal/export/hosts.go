@@ -10,6 +10,7 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
 // maxHosts bounds the host names that are looked up for one answer.
@@ -61,6 +62,31 @@ func (r *request) resolveHosts(endpoints []endpoint, resolve func(host string) r
 	return resolved, nil
 }
 
+// serviceRecords returns the SRV records for a name, with nothing in them that
+// the source found by following an alias. Its chase knows nothing of exports.
+func (r *request) serviceRecords(n name) (wire.Records, error) {
+	records, err := r.lookUp(n, dns.TypeSRV)
+	if err != nil {
+		return wire.Records{}, err
+	}
+	if len(records.Chain) > 0 {
+		query := r.Next(r.Route, r.fullName(n), dns.TypeSRV)
+		res, err := alias.Finish(&query, r.WaitDirect(query.Name, dns.TypeSRV), nil)
+		r.lifetime.Include(&res.Lifetime)
+		return res.Records, err
+	}
+	if !r.Route.Consul || len(r.rule.Via) > 0 || len(records.Set) == 0 {
+		return records, nil
+	}
+	// An alias to a node's name looks like an instance on that node. Only the
+	// answer for A shows the difference, and only if every instance is an alias.
+	addresses, err := r.lookUp(n, dns.TypeA)
+	if len(addresses.Chain) > 0 {
+		records.Additional = nil
+	}
+	return records, err
+}
+
 // resolveRuleHost resolves a host that a rule chose: one in via, or a tagged
 // address. It may well be a service that is hidden itself.
 func (r *request) resolveRuleHost(host string) resolution {
@@ -82,7 +108,8 @@ func (r *request) resolveAlias(host string) resolution {
 	case holder == nil:
 		return resolution{leftToAsker: true}
 	case !r.View.MayFollow(holder):
-		return resolution{leftToAsker: !alias.LeadsToHidden(r.Query, host, holder, &r.lifetime)}
+		hidden, err := alias.LeadsToHidden(r.Query, host, holder, &r.lifetime)
+		return resolution{leftToAsker: !hidden && err == nil, err: err}
 	}
 	return r.lookUpHost(holder, host, r.View)
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -50,9 +51,20 @@ func parse(rt *route.Route, prefix string) (n name, ok bool) {
 		n.tag = strings.Join(subject[:last], ".")
 	}
 	// Consul is asked a name that is built from these parts. A service that
-	// begins with an underscore could make it read that name another way.
-	plain := n.service != "" && n.service[0] != '_' && !strings.Contains(prefix, `\`)
+	// begins with an underscore could make it read that name another way. A
+	// slash could do the same to the path of an API request.
+	plain := n.service != "" && n.service[0] != '_' && !strings.Contains(n.service, "/") && !strings.Contains(prefix, `\`)
 	return n, plain && n.parsePlace(place)
+}
+
+// parseAddrInDatacenter recognises <hex>.addr.<datacenter>.
+func parseAddrInDatacenter(rt *route.Route, prefix string) (addr netip.Addr, datacenter string, ok bool) {
+	form := dnsname.ParseForm(prefix)
+	if !rt.Consul || form.Kind != "addr" || len(form.Subject) != 1 || len(form.Place) != 1 {
+		return netip.Addr{}, "", false
+	}
+	addr, ok = consuldns.ParseAddrLabel(form.Subject[0])
+	return addr, form.Place[0], ok
 }
 
 // parsePlace accepts a datacenter and a named port, and nothing else.

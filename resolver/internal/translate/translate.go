@@ -99,14 +99,18 @@ func (f *filter) glue(res *source.Result) (unusable map[string]bool) {
 	unusable = map[string]bool{}
 	res.Additional = slices.DeleteFunc(res.Additional, func(rr dns.RR) bool {
 		h := rr.Header()
+		before, _ := source.AddressOf(rr)
 		kept := f.record(rr, nil)
+		after, _ := source.AddressOf(rr)
+		// A name outside the zone does not resolve to the translated address.
+		misleads := after != before && f.query.Route.Table.FindName(dns.CanonicalName(h.Name)) != f.query.Route
 		if source.IsAddressType(h.Rrtype) {
 			name := dns.CanonicalName(h.Name)
 			allWithheld, seen := unusable[name]
 			unusable[name] = !kept && (allWithheld || !seen)
 		}
 		f.addrName(&h.Name)
-		return !kept
+		return !kept || misleads
 	})
 	res.Additional = source.GroupAdditional(res.Additional)
 	return unusable
@@ -175,6 +179,24 @@ func (f *filter) hints(rr *dns.SVCB) {
 			return edit(&value.Hint)
 		}
 		return false
+	})
+	dropAbsentMandatoryKeys(rr)
+}
+
+// dropAbsentMandatoryKeys keeps a record valid that has lost a hint. A client
+// rejects one that lacks a key that it calls mandatory (RFC 9460, section 8).
+func dropAbsentMandatoryKeys(rr *dns.SVCB) {
+	var present []dns.SVCBKey
+	for _, value := range rr.Value {
+		present = append(present, value.Key())
+	}
+	rr.Value = slices.DeleteFunc(rr.Value, func(value dns.SVCBKeyValue) bool {
+		mandatory, ok := value.(*dns.SVCBMandatory)
+		if !ok {
+			return false
+		}
+		mandatory.Code = slices.DeleteFunc(mandatory.Code, func(key dns.SVCBKey) bool { return !slices.Contains(present, key) })
+		return len(mandatory.Code) == 0
 	})
 }
 
