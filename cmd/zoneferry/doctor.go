@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -22,6 +25,9 @@ type doctorFlags struct {
 	gateways, resolvers []string
 	resolvConf          string
 	json                bool
+	connect             bool
+	port                int
+	podRanges           []string
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -33,10 +39,13 @@ points at, which may be a bare Consul or any DNS server, and the client's resolv
 With --config it checks the gateway's side: ports, upstreams, Consul's API,
 certificates and peers, whether or not the gateway is running.
 
-It asks only the addresses that it is given or finds in the configuration, and ends
-within 10 seconds. The exit status is 1 if any finding is an error.`,
+It asks only the addresses that it is given or finds in the configuration. With
+--connect it also opens a TCP connection to up to three of the answer's addresses,
+and sends nothing. It ends within 10 seconds.
+The exit status is 1 if any finding is an error.`,
 		Example: `  zoneferry doctor web.service.consul
   zoneferry doctor web.service.consul --gateway 10.0.1.53 --resolver 10.96.0.10
+  zoneferry doctor web.service.west.fleet.internal --connect --pod-range 100.96.0.0/11
   zoneferry doctor --config zoneferry.yaml`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -45,6 +54,9 @@ within 10 seconds. The exit status is 1 if any finding is an error.`,
 	f.StringArrayVar(&flags.gateways, "gateway", nil, "`address` that the stub points at, with port 53 unless given; repeatable")
 	f.StringArrayVar(&flags.resolvers, "resolver", nil, "`address` of the client's resolver; repeatable (default resolv.conf's, without --gateway)")
 	f.StringVar(&flags.resolvConf, "resolv-conf", "/etc/resolv.conf", "the client's resolv.conf `file`")
+	f.BoolVar(&flags.connect, "connect", false, "open a TCP connection to up to three of the answer's addresses")
+	f.IntVar(&flags.port, "port", 0, "the `port` for --connect (default those of the name's SRV records)")
+	f.StringSliceVar(&flags.podRanges, "pod-range", nil, "this cluster's own range, as a `CIDR`, in which another cluster's answer must not lie; repeatable")
 	f.BoolVar(&flags.json, "json", false, "print the findings as JSON")
 	source := addConfigFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -78,11 +90,15 @@ func (f doctorFlags) plan(source *configSource, args []string) (plan doctor.Plan
 	case flagged && !described:
 		// The default cluster and ports would be checked, which nobody named.
 		return plan, usageErrorf("--admin and --listen only override a configuration; give --config FILE too, or ask a running gateway with zoneferry status or explain")
+	case changed("port") && !f.connect:
+		return plan, usageErrorf("--port says where --connect connects; give --connect too, or put a DNS server's port in --gateway ADDR:PORT")
+	case changed("port") && (f.port < 1 || f.port > math.MaxUint16):
+		return plan, usageErrorf("--port: %d is out of range; use a number from 1 to 65535", f.port)
 	case len(args) == 1:
 		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil || !flagged {
 			return plan, err
 		}
-	case changed("gateway"), changed("resolver"), changed("resolv-conf"):
+	case slices.ContainsFunc([]string{"gateway", "resolver", "resolv-conf", "connect", "pod-range"}, changed):
 		return plan, usageErrorf("give the name to look up, such as web.service.consul")
 	case !described:
 		return plan, usageErrorf("give a name to check the client's side, or --config FILE to check the gateway's")
@@ -100,7 +116,14 @@ func (f doctorFlags) plan(source *configSource, args []string) (plan doctor.Plan
 }
 
 func (f doctorFlags) client(name string, needsResolvConf bool) (c *doctor.Client, err error) {
-	c = new(doctor.Client)
+	c = &doctor.Client{Connect: f.connect, Port: uint16(f.port)}
+	for _, typed := range f.podRanges {
+		podRange, err := netip.ParsePrefix(strings.TrimSpace(typed))
+		if err != nil || podRange.Addr().Is4In6() {
+			return nil, usageErrorf("--pod-range: %q is not an IPv4 or IPv6 range; write a CIDR such as 100.96.0.0/11", typed)
+		}
+		c.PodRanges = append(c.PodRanges, podRange)
+	}
 	if c.Name, err = doctor.ParseName(name); err != nil {
 		return nil, usageError{err}
 	}

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -19,6 +20,13 @@ type Client struct {
 	Gateways, Resolvers []string
 	// Search is the client's resolv.conf, or nil. Only its search path is used.
 	Search *dns.ClientConfig
+
+	// Connect asks for TCP connections to the answer's addresses. They go to Port,
+	// or if that is 0, to the ports of the name's SRV records.
+	Connect bool
+	Port    uint16
+	// PodRanges are the ranges of the client's own cluster.
+	PodRanges []netip.Prefix
 }
 
 // lookup is what one server said about the name.
@@ -42,10 +50,18 @@ func (s server) lookUp(ctx context.Context, name Name, qtype uint16) lookup {
 func (e *exam) client(ctx context.Context, c Client) {
 	e.checkSpelling(c.Name, c.Search)
 	var (
-		mu       sync.Mutex
-		gateways []lookup
-		asked    = make(chan struct{})
+		mu        sync.Mutex
+		gateways  []lookup
+		asked     = make(chan struct{})
+		connected sync.Once
 	)
+	// Only one answer is connected to: a resolver's if possible, as a client would.
+	connectToFirst := func(lookups []lookup) {
+		i := slices.IndexFunc(lookups, func(l lookup) bool { return l.best().rcode() == dns.RcodeSuccess })
+		if c.Connect && i >= 0 {
+			connected.Do(func() { e.checks.Go(func() { e.checkConnections(ctx, lookups[i], c.Port) }) })
+		}
+	}
 	together(func() {
 		defer close(asked)
 		e.eachServer(ctx, c.Gateways, "the server at %s", func(s server) {
@@ -53,6 +69,7 @@ func (e *exam) client(ctx context.Context, c Client) {
 			mu.Lock()
 			gateways = append(gateways, l)
 			mu.Unlock()
+			e.checks.Go(func() { e.checkOverlap(ctx, l, c.PodRanges) })
 			if e.checkTransports(ctx, l) {
 				end := e.begin(s.title)
 				e.checks.Go(func() {
@@ -64,10 +81,16 @@ func (e *exam) client(ctx context.Context, c Client) {
 	}, func() {
 		e.eachServer(ctx, c.Resolvers, "the resolver at %s", func(s server) {
 			r := askResolver(ctx, s, c.Name)
+			e.checks.Go(func() { e.checkOverlap(ctx, r.lookup, c.PodRanges) })
 			<-asked
+			connectToFirst(append([]lookup{r.lookup}, gateways...))
 			e.checkResolver(ctx, r, gateways)
 		})
 	})
+	connectToFirst(gateways)
+	if c.Connect {
+		connected.Do(func() { e.add(skip("No connection was tried, because %s did not resolve.", c.Name)) })
+	}
 	if len(c.Resolvers) == 0 {
 		e.add(skip("The clients' resolver was not asked. Add --resolver ADDR to check its stub."))
 	}
@@ -76,6 +99,9 @@ func (e *exam) client(ctx context.Context, c Client) {
 // judge says what a reply means, taking its server for the one that should
 // have the name.
 func (l lookup) judge(ctx context.Context) []Finding {
+	if finding, ok := l.judgeNoAddress(); ok {
+		return []Finding{finding}
+	}
 	if finding, unresolved := l.judgeAlias(ctx); unresolved {
 		return []Finding{finding}
 	}

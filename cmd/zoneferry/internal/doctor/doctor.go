@@ -1,6 +1,7 @@
 // Package doctor finds out why a name does not resolve, from a client's side or
 // a gateway's. It asks only the servers that it is given, or that the
-// configuration names. It may import gateway, discovery, adminport and internal/.
+// configuration names, and connects to an answer only on request. It may
+// import gateway, discovery, adminport and internal/.
 package doctor
 
 import (

@@ -47,10 +47,10 @@ func (l lookup) judgeMissing(ctx context.Context) Finding {
 			fix("Ask for the .service name.")
 	}
 	if !own.answered() && !addr.answered() {
-		return failed(nameNotFound, "%s serves the zone, and says that %s does not exist.", l.server, l.name).fix("Check the spelling, and the zone's records.")
+		return failed(nameNotFound, "%s serves the zone, and says that %s does not exist.", l.server, l.name).fix("Check the spelling, and the zone's records. " + exportHint)
 	}
 	return failed(nameNotFound, "%s serves %s, and says NXDOMAIN for %s. Consul says so alike for a name that is not registered, has no healthy instance, or is hidden by ACLs.", l.server, show(zone), l.name).
-		fix("Check the spelling, tag and datacenter against consul catalog services, then the service's health checks.")
+		fix("Check the spelling, tag and datacenter against consul catalog services, then the service's health checks. " + exportHint)
 }
 
 // ownsDenial reports whether an NXDOMAIN comes from the name's own zone. One

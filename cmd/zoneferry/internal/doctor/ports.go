@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 	"net"
+	"slices"
 	"syscall"
 
 	"github.com/miekg/dns"
@@ -19,16 +20,20 @@ func (e *exam) checkPorts(cfg gateway.Config) *trap {
 		free    []string
 		servers []*dns.Server
 	)
-	for _, addr := range cfg.Listen {
+	for i, addr := range slices.Concat(cfg.Listen, cfg.ExportListen) {
+		key := "listen"
+		if i >= len(cfg.Listen) {
+			key = "export_listen"
+		}
 		listener, err := net.Listen(ports.Network(tcp, addr), addr)
 		if err != nil {
-			e.add(bindFinding(ports.Explain(err, tcp, addr, "listen")))
+			e.add(bindFinding(ports.Explain(err, tcp, addr, key)))
 			continue
 		}
 		socket, err := net.ListenPacket(ports.Network(udp, addr), addr)
 		if err != nil {
 			listener.Close()
-			e.add(bindFinding(ports.Explain(err, udp, addr, "listen")))
+			e.add(bindFinding(ports.Explain(err, udp, addr, key)))
 			continue
 		}
 		free, servers = append(free, addr), append(servers, &dns.Server{Listener: listener}, &dns.Server{PacketConn: socket})

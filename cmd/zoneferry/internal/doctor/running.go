@@ -64,13 +64,13 @@ func (e *exam) checkSite(ctx context.Context, s *site) {
 }
 
 func (e *exam) checkRunning(cfg gateway.Config, status *report.Status) {
-	e.add(fine("A gateway is running from this configuration on %s, and is %s.", list(status.Listen), status.State()))
+	e.add(fine("A gateway is running from this configuration on %s, and is %s.", list(slices.Concat(status.Listen, status.ExportListen)), status.State()))
 	if problem := status.Reload.Error; problem != "" {
 		e.add(warned(reloadPending, "The gateway refused its last reload, and runs with older settings: %s.", display.Text(problem)).
 			fix("Mend the file that it runs from, or send it SIGHUP if that is done."))
 	}
 	if keys := status.Reload.NeedsRestart; len(keys) > 0 {
-		e.add(warned(reloadPending, "The gateway still runs with its old %s, since the change needs a restart. It is to listen on %s.", list(keys), list(cfg.Listen)).
+		e.add(warned(reloadPending, "The gateway still runs with its old %s, since the change needs a restart. It is to listen on %s.", list(keys), list(slices.Concat(cfg.Listen, cfg.ExportListen))).
 			fix("Restart it."))
 	}
 	for _, c := range status.Clusters {
@@ -132,6 +132,9 @@ func runsFrom(status *report.Status, cfg gateway.Config) bool {
 	}
 	pending := func(key string) bool { return slices.Contains(status.Reload.NeedsRestart, key) }
 	if !slices.EqualFunc(status.Listen, cfg.Listen, sameListener) && !pending("listen") {
+		return false
+	}
+	if !slices.EqualFunc(status.ExportListen, cfg.ExportListen, sameListener) && !pending("export_listen") && status.Reload.Error == "" {
 		return false
 	}
 	// A gateway that could not take up all of its file still has the old zones.

@@ -43,6 +43,10 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	if onlyForwardingFails := r.best().msg == nil && r.alive.best().msg != nil; !onlyForwardingFails && !e.checkTransports(ctx, r.lookup) {
 		return
 	}
+	if finding, ok := r.judgeNoAddress(); ok {
+		e.add(finding)
+		return
+	}
 	got := r.best()
 	working := slices.DeleteFunc(slices.Clone(gateways), func(g lookup) bool { return !g.best().answered() })
 	switch {
