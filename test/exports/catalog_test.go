@@ -66,12 +66,15 @@ func startCatalog(t *testing.T) *rig.Consul {
 		instance("to-node-in-dc", node, node+".node.dc1.consul"),
 		instance("to-group", node, "vault.service.fleet.internal"),
 		instance("to-filtered", node, "inner.service.fleet.internal"),
+		instance("to-failing", node, "failing-vault.service.fleet.internal"), instance("failing-vault", node, "172.26.7.3"),
+		instance("to-elsewhere", node, "elsewhere-vault.service.fleet.internal"),
 		instance("kept-alias", node, "mixed.service.consul"),
 	)
 	registerTagged(consul, instance("redis", node+"4", "100.96.3.1"), "198.51.100.9", object{"Address": "198.51.100.1", "Port": 16379})
 	registerTagged(consul, instance("redis", node+"5", "100.96.3.2"), "198.51.100.2", nil)
 	registerTagged(consul, instance("vault", node+"6", "172.26.7.1", "blue"), "198.51.100.99", nil)
 	registerTagged(consul, instance("wan-vault", node+"7", "172.26.7.2"), "198.51.100.98", nil)
+	consul.SetCheck(instance("failing-vault", node, "172.26.7.3"), "critical")
 	return consul
 }
 
@@ -96,5 +99,6 @@ func TestEveryRule(t *testing.T) {
 	for _, o := range outsiders {
 		t.Run("EachKeyApplies/"+o.name, func(t *testing.T) { testEachKeyApplies(t, o) })
 	}
+	t.Run("AliasOutsideADeepDomainIsHidden", func(t *testing.T) { testAliasOutsideADeepDomainIsHidden(t, consul) })
 	t.Run("ExportListenServesOnlyOwnClusters", func(t *testing.T) { testExportListenServesOnlyOwnClusters(t, f) })
 }

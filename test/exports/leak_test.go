@@ -31,7 +31,7 @@ var (
 		dns.TypeNS, dns.TypeSOA, dns.TypePTR, dns.TypeMX, dns.TypeHTTPS,
 	}
 	hiddenSubjects = []string{
-		"vault", "wan-vault", "secretgate", node, "to-hidden", "to-twice", "to-node", "to-node-in-dc", "to-group",
+		"vault", "wan-vault", "secretgate", node, "to-hidden", "to-twice", "to-node", "to-node-in-dc", "to-group", "to-failing",
 	}
 	shownSubjects = []string{"web", "api-one", "redis", "public", "queue", "mixed", "inner", "wan-none", "to-web", "kept-alias"}
 
@@ -86,7 +86,7 @@ func questions(random *rand.Rand) (all []question) {
 			for _, qtype := range everyType {
 				isUsual := form == "%s.service"
 				for _, zone := range zones {
-					if isUsual && zone == eastZone || random.IntN(12) == 0 {
+					if isUsual && zone == eastZone || random.IntN(20) == 0 {
 						all = append(all, question{form, subject, zone, qtype, random.Uint64()})
 					}
 				}

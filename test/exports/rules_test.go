@@ -75,8 +75,10 @@ func testEachKeyApplies(t *testing.T, o outsider) {
 		row{"c000020a.addr.dc2", dns.TypeA, nxdomain},
 	)
 	if o.name != "anonymous" {
-		// A peer's own group may have an address for a target that has none in east.
+		// A peer's own group may have an address for a target that has none in
+		// east, or that east lacks.
 		expect(t, o.addr, "."+eastZone, row{"to-filtered.service", dns.TypeCNAME, "inner.service." + failoverZone})
+		expect(t, o.addr, "."+eastZone, row{"to-elsewhere.service", dns.TypeCNAME, "elsewhere-vault.service." + failoverZone})
 	}
 	for _, r := range rows {
 		// The release passes on no reason for an NXDOMAIN.
@@ -99,6 +101,16 @@ func testExportListenServesOnlyOwnClusters(t *testing.T, f *fleet) {
 		row{eastZone, dns.TypeNS, "ns." + eastZone},
 		row{"1.5.26.172.in-addr.arpa.", dns.TypePTR, nxdomain},
 	)
+}
+
+// Under dc1.consul, the target vault.service.consul has no name in the zone.
+func testAliasOutsideADeepDomainIsHidden(t *testing.T, consul *rig.Consul) {
+	f := startFleet(t, eastCluster(consul.DNS, consul.HTTP)+"  domain: dc1.consul\n  exports: [{services: [public, to-hidden, to-node]}]\n")
+	expect(t, f.Addr, ".service."+eastZone, row{"to-hidden", dns.TypeA, "172.26.7.1"})
+	expect(t, f.exportAddr, ".service."+eastZone, row{"public", dns.TypeSRV, "172.28.0.1:80"})
+	for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypeANY, dns.TypeCNAME} {
+		expect(t, f.exportAddr, ".service."+eastZone, row{"to-hidden", qtype, nxdomain}, row{"to-node", qtype, nxdomain})
+	}
 }
 
 func TestPlainDNSClusterIsHeldToItsExports(t *testing.T) {

@@ -10,8 +10,9 @@ import (
 
 const (
 	exportRules = 100
-	// mostForExport is the target for a hit on export_listen, as a multiple of a plain hit's cost.
-	mostForExport = 1.05
+	// leastOfPlain is the target for export_listen's answers per CPU second, as a
+	// multiple of a plain listener's. A hit then costs at most 1.05 times as much.
+	leastOfPlain = 0.953
 )
 
 // BenchmarkExports compares a hit on export_listen with one on a gateway that has
@@ -32,5 +33,5 @@ func BenchmarkExports(b *testing.B) {
 		warmed(b, exporting, udpHits, services),
 		warmed(b, l.zoneferry(b, plain, renamed, l.cluster(renamed)), udpHits, services),
 	}
-	costs(b, "UDP hits, 1,000 names, 64 sockets x 2", entries, target{plain: 1 / mostForExport})
+	costs(b, "UDP hits, 1,000 names, 64 sockets x 2", entries, target{plain: leastOfPlain})
 }

@@ -1,9 +1,14 @@
 package alias
 
 import (
+	"slices"
+
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
@@ -35,16 +40,54 @@ func LeadsToHidden(q *route.Query, target string, next *route.Route, lifetime *s
 		if shown.Entry.Rcode != dns.RcodeNameError || note != nil && note.Code == dns.ExtendedErrorCodeFiltered {
 			continue
 		}
-		own := q.Next(member, name, dns.TypeA)
-		own.Direct = true
-		registered := own.Wait()
-		if registered.Failed() {
-			return false, explain(registered.Err())
-		}
-		registered.Limit(lifetime)
-		if registered.Entry.Rcode != dns.RcodeNameError {
-			return true, nil
+		if has, err := hasName(q, member, name, lifetime); has || err != nil {
+			return has, err
 		}
 	}
 	return false, nil
+}
+
+// hasName reports whether a member has a name that it denies to the asker.
+func hasName(q *route.Query, member *route.Route, name string, lifetime *source.Lifetime) (bool, error) {
+	inDNS, err := askSource(q.Next(member, name, dns.TypeA), lifetime)
+	if err != nil || inDNS.Entry.Rcode != dns.RcodeNameError {
+		return err == nil, err
+	}
+
+	// DNS denies a service with no healthy instance, so only the API shows that
+	// it exists. If a rule matches it, it is no secret.
+	prefix, _ := dnsname.Cut(name, member.Zone)
+	form := dnsname.ParseForm(prefix)
+	if member.Instances == nil || form.Kind != "service" || len(form.Subject) == 0 || form.RFC2782() {
+		return false, nil
+	}
+	service := form.Subject[len(form.Subject)-1]
+	if isExported(member.Exports, q.View, service, nil) {
+		return false, nil
+	}
+	inAPI, err := askSource(q.Next(member.Instances, dnsname.Join(service+".service.", member.Zone), dns.TypeSRV), lifetime)
+	if err != nil {
+		return false, err
+	}
+	instances := inAPI.Entry.Extra.Instances
+	return len(instances) > 0 && !isExported(member.Exports, q.View, service, instances), nil
+}
+
+// isExported reports whether any rule matches the asker and a service that has
+// the given instances.
+func isExported(exports []rules.Export, view *route.View, service string, instances []lease.Instance) bool {
+	return slices.ContainsFunc(exports, func(rule rules.Export) bool {
+		hasTag := func(in lease.Instance) bool { return in.HasTag(rule.Tag) }
+		return rule.AppliesTo(view.Names) && rule.Names(service) && (rule.Tag == "" || slices.ContainsFunc(instances, hasTag))
+	})
+}
+
+func askSource(query route.Query, lifetime *source.Lifetime) (fetch.Answer, error) {
+	query.Direct = true
+	answer := query.Wait()
+	if answer.Failed() {
+		return answer, explain(answer.Err())
+	}
+	answer.Limit(lifetime)
+	return answer, nil
 }

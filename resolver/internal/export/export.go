@@ -168,10 +168,20 @@ func (r *request) lookUp(n name, qtype uint16) (wire.Records, error) {
 	}
 	answer := r.WaitDirect(full, qtype)
 	answer.Include(&r.lifetime)
+	if answer.Entry.AliasDropped {
+		return r.hideDroppedAlias(), nil
+	}
 	return answer.Records(r.Now())
 }
 
 func (r *request) missing() wire.Records { return source.Missing(r.Zone).Records }
+
+// hideDroppedAlias is the answer for an alias whose target has no name in the
+// zone. No rule can be applied to such a target, so it counts as hidden.
+func (r *request) hideDroppedAlias() wire.Records {
+	r.Trace.Add(report.StepExport, "hidden: it is an alias for a name outside the cluster's domain")
+	return r.missing()
+}
 
 // noAddressLeft is the answer for an exported service that the rule leaves with
 // no address. It is NXDOMAIN, so that a failover moves on.

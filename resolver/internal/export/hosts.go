@@ -83,6 +83,8 @@ func (r *request) serviceRecords(n name) (wire.Records, error) {
 	addresses, err := r.lookUp(n, dns.TypeA)
 	if len(addresses.Chain) > 0 {
 		records.Additional = nil
+	} else if addresses.Rcode == dns.RcodeNameError {
+		return addresses, nil
 	}
 	return records, err
 }

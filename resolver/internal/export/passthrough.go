@@ -26,7 +26,7 @@ func (r *request) passesAddressesThrough() bool {
 // passThrough answers from the source's own addresses. Every type is derived from
 // those, so that no other record can show a hidden name.
 func (r *request) passThrough() (wire.Records, error) {
-	family := uint16(dns.TypeA)
+	family := dns.TypeA
 	if r.Type == dns.TypeAAAA {
 		family = dns.TypeAAAA
 	}
@@ -71,7 +71,12 @@ func (r *request) addresses(family uint16) (records wire.Records, withheld bool,
 		return r.missing(), false, nil
 	}
 	query := r.Next(r.Route, full, family)
-	res, err := alias.Finish(&query, r.WaitDirect(full, family), nil)
+	direct := r.WaitDirect(full, family)
+	if direct.Entry.AliasDropped {
+		direct.Include(&r.lifetime)
+		return r.hideDroppedAlias(), false, nil
+	}
+	res, err := alias.Finish(&query, direct, nil)
 	if err != nil {
 		return wire.Records{}, false, err
 	}

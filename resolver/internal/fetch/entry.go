@@ -52,6 +52,7 @@ func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (en
 	entry = pack(key.Name, &res, req)
 	entry.Unfinished = !req.Queue.derived && (res.Unfinished || len(res.Chain) > 0)
 	entry.Captured = res.Captured
+	entry.AliasDropped = res.AliasDropped
 	return entry
 }
 

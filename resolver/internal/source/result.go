@@ -19,6 +19,9 @@ type Result struct {
 	// Captured means that the last CNAME's target is a name of this same source,
 	// although a longer zone holds it.
 	Captured bool
+	// AliasDropped means that the source followed a CNAME that was then left out,
+	// because its target has no name in the zone.
+	AliasDropped bool
 	// Extra goes into the cache entry. It is usually nil.
 	Extra *cache.Extra
 }
