@@ -13,6 +13,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/private"
 	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
 )
 
 // Config is the whole of a resolver's policy. Unlike the gateway's, it is not
@@ -55,6 +56,21 @@ type Group struct {
 	Zone    string
 	Merge   bool     // the union, instead of the first member that has the name
 	Members []string // zones, or "*." and a zone for those one label below it
+
+	// Weights, if there are any, make the group draw one member for each reply.
+	Weights      []rules.Weight
+	MinInstances int
+	Rules        []rules.GroupRule
+}
+
+func (g Group) spec() route.GroupSpec {
+	steering := rules.Steering{Mode: rules.Failover, Members: g.Members, Weights: g.Weights, MinInstances: g.MinInstances}
+	if len(g.Weights) > 0 {
+		steering.Mode = rules.Weighted
+	} else if g.Merge {
+		steering.Mode = rules.Merge
+	}
+	return route.GroupSpec{Zone: g.Zone, Steering: steering, Rules: g.Rules}
 }
 
 // Cluster is a set of DNS servers and the zones that lead to it.
@@ -71,6 +87,9 @@ type Cluster struct {
 
 	Networks []netip.Prefix // its own ranges
 	Exports  []rules.Export // nil shows outsiders everything
+
+	// Cordoned asks groups to use the cluster only for names that no other has.
+	Cordoned bool
 
 	// APIAddress tells that two settings mean the same cluster, although no
 	// upstream shows it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,7 +108,7 @@ func (a *asker) retraceRules(ctx context.Context, answer fetch.Answer) {
 	case <-ctx.Done():
 	}
 	for _, step := range again.Steps() {
-		if step.Kind == report.StepExport || step.Kind == report.StepAddress {
+		if slices.Contains([]string{report.StepExport, report.StepAddress, report.StepMember}, step.Kind) {
 			a.trace.Add(step.Kind, "%s", step.Text)
 		}
 	}
@@ -127,6 +128,9 @@ func traceRoute(q *question) {
 	rt := q.route
 	kind, name := rt.Describe()
 	q.trace.Add(report.StepRoute, "zone %s leads to %s %s", rt.Zone, kind, name)
+	if rt.Cordoned {
+		q.trace.Add(report.StepRoute, "the zone is cordoned: it answers as usual, but groups avoid it")
+	}
 	if rt.Group != nil {
 		return
 	}

@@ -1,11 +1,14 @@
 package resolver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
@@ -38,6 +41,9 @@ func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(
 	now := r.engine.Now()
 	reply := remote.Answer{Message: a.render(nil, answer, now), Unordered: !answer.Entry.Ordered}
 	entry := answer.Entry
+	if a.query.Type == dns.TypeSRV {
+		reply.Instances = cmp.Or(entry.InstanceCount(), entry.SetLen())
+	}
 	switch {
 	case entry == unannounced:
 		return remote.Answer{}, remote.ErrUnannounced

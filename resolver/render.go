@@ -19,12 +19,14 @@ const staleTTL = 5
 // render is the one place where replies are made, whatever their transport and
 // whether or not they were cached.
 func (a *asker) render(dst []byte, answer fetch.Answer, now time.Duration) []byte {
-	entry, config := answer.Entry, a.config
+	config := a.config
+	random := rand.Uint64()
+	entry := answer.Entry.Draw(uint32(random >> 32))
 	fit := wire.Fit{
 		Limit:     dns.MaxMsgSize,
-		Age:       entry.Age(now),
+		Age:       answer.Entry.Age(now),
 		MinTTL:    uint32(config.MinTTL / time.Second),
-		Turn:      rand.Uint32(),
+		Turn:      uint32(random),
 		Advertise: uint16(config.UDPSize),
 	}
 	if a.transport == stats.UDP {
@@ -43,7 +45,7 @@ func (a *asker) render(dst []byte, answer fetch.Answer, now time.Duration) []byt
 	if a.waited {
 		reply.Waited = max(now-a.asked, 1)
 	}
-	for _, stamp := range entry.Stamps {
+	for _, stamp := range answer.Entry.Stamps {
 		stamp.Topic.Asked(fit.Turn)
 	}
 
@@ -55,6 +57,11 @@ func (a *asker) render(dst []byte, answer fetch.Answer, now time.Duration) []byt
 		zone = a.route.Replies
 	}
 	a.r.queries.CountReply(a.stripe, zone, &reply)
+	if entry.Extra != nil {
+		for _, supplier := range entry.Extra.Suppliers {
+			supplier.Count(a.stripe)
+		}
+	}
 	if config.QueryLog != nil {
 		a.logReply(&reply, len(dst)-start)
 	}

@@ -32,7 +32,7 @@ func (r *Resolver) rebuild(reconfigured bool) {
 		plan.Outside = &outside
 	}
 	for _, group := range cfg.Groups {
-		plan.Groups = append(plan.Groups, route.GroupSpec(group))
+		plan.Groups = append(plan.Groups, group.spec())
 	}
 	for _, heard := range r.heard.Expected {
 		e := route.Expected{Zone: heard.Name, Cause: report.ZoneUnheard, Reason: heard.Reason}
@@ -84,7 +84,7 @@ func (p *peerSources) update(routes []remote.Route) {
 		queue := cmp.Or(next.queues[nearest], p.queues[nearest], fetch.NewQueue(learned.MaxFetches))
 		next.byZone[heard.Name] = zone
 		next.queues[nearest] = queue
-		next.specs = append(next.specs, route.Spec{Zone: heard.Name, Source: zone, Origin: zone, Queue: queue, Distance: heard.Distance})
+		next.specs = append(next.specs, route.Spec{Zone: heard.Name, Source: zone, Origin: zone, Queue: queue, Distance: heard.Distance, Cordoned: heard.Cordoned})
 	}
 	*p = next
 }

@@ -20,14 +20,16 @@ func (r *Resolver) Status() report.Resolver {
 	for _, rt := range table.Zones() {
 		if rt.Expected == nil {
 			kind, name := rt.Describe()
-			status.Zones = append(status.Zones, report.Zone{Name: rt.Zone, Kind: kind, Source: name})
+			status.Zones = append(status.Zones, report.Zone{Name: rt.Zone, Kind: kind, Source: name, Cordoned: rt.Cordoned, Supplied: rt.Suppliers.Report()})
 		}
 		byZone = rt.Replies.AppendTo(byZone, rt.Zone)
 	}
 	status.Queries.ByZone = byZone
 
 	for _, settings := range r.cfg.Clusters {
-		status.Clusters = append(status.Clusters, r.clusters[settings.Name].source.Report())
+		cluster := r.clusters[settings.Name].source.Report()
+		cluster.Cordoned = settings.Cordoned
+		status.Clusters = append(status.Clusters, cluster)
 	}
 	if r.aliasResolvers != nil {
 		status.AliasResolvers = r.aliasResolvers.source.Report().Upstreams

@@ -18,6 +18,8 @@ type Zone struct {
 	Name       string
 	Consul     bool
 	ShortNames bool
+	// Cordoned asks groups to use the zone only for names that no other has.
+	Cordoned bool
 }
 
 // Routes is everything that has been learned from peers.
@@ -63,6 +65,9 @@ type Answer struct {
 	Message []byte
 	Keep    time.Duration // the longest that it may be kept
 	Lease   []lease.Stamp // these end if the answering gateway hears of a change
+	// Instances is the number of healthy instances behind an SRV answer, which can
+	// be more than its records. It is 0 if that is not known.
+	Instances int
 	// KeepUnleased replaces Keep if the lease cannot be granted.
 	KeepUnleased time.Duration
 	// Unordered means that the order of the records is known to mean nothing,

@@ -42,9 +42,21 @@ type Resolver struct {
 
 // Zone is one suffix that the gateway answers for.
 type Zone struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind"`
-	Source string `json:"source"`
+	Name     string `json:"name"`
+	Kind     string `json:"kind"`
+	Source   string `json:"source"`
+	Cordoned bool   `json:"cordoned,omitempty"`
+	// Supplied counts a group's replies by the member that supplied them.
+	Supplied []Supplied `json:"supplied,omitempty"`
+}
+
+// Supplied is the replies that one member of a group has supplied.
+type Supplied struct {
+	Member string `json:"member"`
+	// Fallback is false for the first member of a failover, and for a member of a
+	// merge or a weighted draw. It is true for one that stood in for those.
+	Fallback bool   `json:"fallback"`
+	Replies  uint64 `json:"replies"`
 }
 
 // The causes of an [UnreachableZone].
@@ -68,6 +80,7 @@ type Cluster struct {
 	Domain    string     `json:"domain"`
 	State     string     `json:"state"`
 	Upstreams []Upstream `json:"upstreams"`
+	Cordoned  bool       `json:"cordoned,omitempty"`
 	Hedges    uint64     `json:"hedges"`
 	API       *API       `json:"api,omitempty"`
 }

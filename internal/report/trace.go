@@ -16,6 +16,7 @@ const (
 	StepAttempt = "attempt"
 	StepExport  = "export"
 	StepAddress = "address"
+	StepMember  = "member"
 )
 
 // Step is one thing that happened to a query.

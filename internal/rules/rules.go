@@ -1,6 +1,6 @@
 // Package rules holds the rules of a configuration in the form in which they are
-// applied: which services are exported, and which addresses are translated. The
-// gateway checks them, and the resolver applies them. It imports nothing of ours.
+// applied: which services are exported, which addresses are translated, and how
+// groups are steered. The gateway checks them, and the resolver applies them. It imports nothing of ours.
 package rules
 
 import (

@@ -93,11 +93,12 @@ func follow(q *route.Query, res *source.Result, next *route.Route) error {
 		q.Trace.Add(report.StepRoute, "following a CNAME to %s in zone %s", target, next.Zone)
 	}
 	answer := q.NextAlias(next, target, q.Type).Wait()
-	rest, err := answer.Records(q.Now())
+	rest, err := answer.Result(q.Now())
 	if err != nil {
 		return explain(err)
 	}
-	answer.Include(&res.Lifetime)
+	res.Include(&rest.Lifetime)
+	res.Extra = rest.Extra
 
 	res.Chain = append(res.Chain, rest.Chain...)
 	res.Set = rest.Set

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/miekg/dns"
@@ -49,19 +50,29 @@ func (a Answer) Limit(dependent *source.Lifetime) {
 	}
 	dependent.Stamps = append(dependent.Stamps, a.Entry.Stamps...)
 	dependent.EndBy(a.Entry.Expires)
+	if a.Entry.HasChoices() {
+		dependent.KeepAtMost(0) // Keeping it would freeze one draw.
+	}
 }
 
 // Records returns the answer's records for editing, with their TTLs as of now.
 func (a Answer) Records(now time.Duration) (wire.Records, error) {
+	records, _, err := a.draw(now)
+	return records, err
+}
+
+func (a Answer) draw(now time.Duration) (wire.Records, *cache.Extra, error) {
 	if a.Failed() {
-		return wire.Records{}, a.Err()
+		return wire.Records{}, nil, a.Err()
 	}
-	return a.Entry.Unpack(a.Entry.Age(now))
+	drawn := a.Entry.Draw(rand.Uint32())
+	records, err := drawn.Unpack(a.Entry.Age(now))
+	return records, drawn.Extra, err
 }
 
 // Result returns the answer as the start of one that is derived from it.
 func (a Answer) Result(now time.Duration) (res source.Result, err error) {
-	res.Records, err = a.Records(now)
+	res.Records, res.Extra, err = a.draw(now)
 	res.Leased = true // Limit ends it with the answer.
 	a.Include(&res.Lifetime)
 	return res, err

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -61,28 +62,58 @@ func HasRecords(entry *cache.Entry) bool { return entry != nil && entry.Rcode ==
 
 func pack(name []byte, res *source.Result, req *Request) *cache.Entry {
 	settings := req.Settings
-	ttl := settleTTLs(&res.Records, settings.MinTTL)
 	if res.Stale {
 		res.KeepAtMost(KeepFailure)
 	}
-	answer, err := wire.Pack(name, &res.Records)
+	entry, ttl, err := packResult(name, res, settings.MinTTL)
 	if err != nil {
 		return Failure(source.DataError(err.Error())).Entry
 	}
-	if !answer.FitsInMessage() {
-		answer.Note = source.NoteTooLarge
-	}
-	entry := &cache.Entry{Answer: answer}
 	entry.Since = req.Asked
-	if res.OnProbation && req.Old != nil && req.Old.SameRecords(&answer) {
+	if res.OnProbation && req.Old != nil && req.Old.SameRecords(&entry.Answer) {
 		entry.Since = min(req.Old.Since, req.Asked)
 	}
 	// The time runs from the start of the fetch, since the data may be that old.
 	entry.Expires = res.Expiry(req.Asked, ttl, settings.Hold, res.EarnedLease(settings.Lease, req.Asked-entry.Since))
 	entry.Stamps = distinct(res.Stamps)
-	entry.Extra = res.Extra
 	entry.Stale = res.Stale
 	return entry
+}
+
+// packResult returns an entry that holds a result's records, and their TTL.
+func packResult(name []byte, res *source.Result, minTTL time.Duration) (*cache.Entry, time.Duration, error) {
+	if len(res.Candidates) == 0 {
+		return packRecords(name, &res.Records, res.Extra, minTTL)
+	}
+	var total, sum uint64
+	for _, candidate := range res.Candidates {
+		total += uint64(candidate.Weight)
+	}
+	choices := make([]cache.Choice, len(res.Candidates))
+	lowest := time.Duration(math.MaxInt64)
+	for i, candidate := range res.Candidates {
+		entry, ttl, err := packRecords(name, &candidate.Records, candidate.Extra, minTTL)
+		if err != nil {
+			return nil, 0, err
+		}
+		lowest = min(lowest, ttl)
+		sum += uint64(candidate.Weight)
+		choices[i] = cache.Choice{Entry: entry, UpTo: uint32(float64(sum) / float64(total) * math.MaxUint32)}
+	}
+	// The whole takes its name and its rcode from a candidate.
+	return &cache.Entry{Answer: choices[0].Entry.Answer, Extra: &cache.Extra{Choices: choices}}, lowest, nil
+}
+
+func packRecords(name []byte, records *wire.Records, extra *cache.Extra, minTTL time.Duration) (*cache.Entry, time.Duration, error) {
+	ttl := settleTTLs(records, minTTL)
+	answer, err := wire.Pack(name, records)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !answer.FitsInMessage() {
+		answer.Note = source.NoteTooLarge
+	}
+	return &cache.Entry{Answer: answer, Extra: extra}, ttl, nil
 }
 
 // distinct removes repeated stamps, since a hit checks every one. The parts of a

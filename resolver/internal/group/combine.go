@@ -9,8 +9,11 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
@@ -21,6 +24,9 @@ func (p *poll) combine(answers []memberAnswer) (source.Result, error) {
 	res.Leased = len(answers) > 0
 	for _, a := range answers {
 		a.Limit(&res.Lifetime)
+		if a.count.from.Entry != nil {
+			a.count.from.Limit(&res.Lifetime)
+		}
 	}
 	missing := p.whoIsMissing(answers)
 	chosen := p.choose(answers)
@@ -44,8 +50,16 @@ func (p *poll) combine(answers []memberAnswer) (source.Result, error) {
 		}
 		res.Stale = res.Stale || a.Stale()
 	}
+	p.traceChoice(answers, chosen)
+	if p.policy.Mode == rules.Weighted && len(chosen) > 1 {
+		for i, a := range chosen {
+			res.Candidates = append(res.Candidates, source.Candidate{Records: parts[i], Weight: a.member.Weight, Extra: p.suppliedBy(a)})
+		}
+		return res, nil
+	}
 	res.Records = union(parts, &p.query.Question)
-	if p.merge && missing != nil {
+	res.Extra = p.suppliedBy(chosen...)
+	if p.policy.Mode == rules.Merge && missing != nil {
 		res.Note = source.NoteMemberMissing
 	}
 	return res, nil
@@ -67,15 +81,36 @@ func (p *poll) whoIsMissing(answers []memberAnswer) error {
 	return nil
 }
 
-// choose returns the answers to give. A merge gives all that have the name. A
-// failover gives the first live one, or else the first stale one.
+// choose returns the answers to give: the live ones that have the name. If there
+// are none, it gives the first that is stale. A merge also keeps the stale answers
+// of the tier that it uses.
 func (p *poll) choose(answers []memberAnswer) []memberAnswer {
-	chosen := slices.DeleteFunc(slices.Clone(answers), func(a memberAnswer) bool { return !a.hasName() })
-	if p.merge || len(chosen) == 0 {
-		return chosen
+	withName := slices.DeleteFunc(slices.Clone(answers), func(a memberAnswer) bool { return !a.hasName() })
+	if len(withName) == 0 {
+		return nil
 	}
-	first := max(slices.IndexFunc(chosen, memberAnswer.Live), 0)
-	return chosen[first : first+1]
+	first := withName[max(slices.IndexFunc(withName, memberAnswer.Live), 0)]
+	switch {
+	case p.policy.Mode == rules.Merge:
+		return slices.DeleteFunc(withName, func(a memberAnswer) bool { return a.member.Tier != first.member.Tier })
+	case first.Live():
+		return slices.DeleteFunc(withName, func(a memberAnswer) bool { return !a.Live() })
+	}
+	return withName[:1]
+}
+
+// suppliedBy returns the counters of the members whose records are given.
+func (p *poll) suppliedBy(chosen ...memberAnswer) *cache.Extra {
+	extra := &cache.Extra{Suppliers: make([]*stats.Supplier, len(chosen))}
+	for i, a := range chosen {
+		fallback := a.member.Tier != route.Preferred
+		if p.policy.Mode == rules.Failover {
+			// A cordoned member is last in the order, so its stand-in is no fallback.
+			fallback = fallback || a.member.Route != p.answers[0].member.Route
+		}
+		extra.Suppliers[i] = p.query.Route.Suppliers.Get(a.member.Zone, fallback)
+	}
+	return extra
 }
 
 // underGroupName returns a member's records as the answer to the group's name.

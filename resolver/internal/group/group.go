@@ -1,15 +1,17 @@
 // Package group answers one name from several zones: from the first that has
-// it, or from all of them. It asks its members through the lookup, and so
+// it, from all of them, or from one that is drawn by weight. It asks its members through the lookup, and so
 // through the cache. It may import route, fetch, source, consuldns and wire.
 package group
 
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -23,15 +25,18 @@ func Resolve(q *route.Query) (source.Result, error) {
 	if res, ok := consuldns.AnswerLocally(&q.Question); ok {
 		return res, nil
 	}
-	group := q.Route.Group
 	form := dnsname.ParseForm(q.Prefix())
-	p := poll{query: q, merge: group.Merge, incomplete: group.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
-	if len(group.Members) == 0 && !p.incomplete {
+	policy, rule := q.Route.Group.PolicyFor(serviceOf(form))
+	if rule >= 0 {
+		q.Trace.Add(report.StepMember, "the group's rules[%d] applies: %s", rule, policy)
+	}
+	p := poll{query: q, policy: policy, incomplete: policy.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
+	if len(policy.Members) == 0 && !p.incomplete {
 		return source.Result{}, errNoMembers
 	}
-	p.answers = make([]memberAnswer, 0, len(group.Members))
-	for _, member := range group.Members {
-		prefix, ok := memberPrefix(member, q.Prefix(), form)
+	p.answers = make([]memberAnswer, 0, len(policy.Members))
+	for _, member := range policy.Members {
+		prefix, ok := memberPrefix(member.Route, q.Prefix(), form)
 		if !ok || q.View.Outsider && !member.Local {
 			continue
 		}
@@ -39,7 +44,7 @@ func Resolve(q *route.Query) (source.Result, error) {
 		if dnsname.TooLong(name) {
 			return source.Result{}, source.ErrTooLong
 		}
-		p.answers = append(p.answers, memberAnswer{member: member, name: name, noDataIsRepair: isRepair(member, prefix, name, q.Type)})
+		p.answers = append(p.answers, memberAnswer{member: member, name: name, noDataIsRepair: isRepair(member.Route, prefix, name, q.Type)})
 		if form.Kind == "virtual" {
 			break
 		}
@@ -60,6 +65,29 @@ func Resolve(q *route.Query) (source.Result, error) {
 		res.Note = noteUnknownCluster(q)
 	}
 	return res, err
+}
+
+// serviceOf returns what a group's rules are matched against: the service in one
+// of Consul's forms, or else the whole name to the left of the zone.
+func serviceOf(form dnsname.Form) string {
+	last := len(form.Subject) - 1
+	switch form.Kind {
+	case "service", "connect", "virtual", "ingress":
+		if last == 1 && form.RFC2782() {
+			return form.Subject[0][1:]
+		} else if last >= 0 {
+			return form.Subject[last]
+		}
+	case "":
+		if form.RFC2782() && consuldns.NamesNoDatacenter(form.Subject[2:]) {
+			return form.Subject[0][1:]
+		}
+	}
+	labels := form.Subject
+	if form.Kind != "" {
+		labels = slices.Concat(labels, []string{form.Kind}, form.Place)
+	}
+	return strings.Join(labels, ".")
 }
 
 // noteUnknownCluster explains an NXDOMAIN for web.service.wset.<group>, where

@@ -7,13 +7,14 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 )
 
 const (
-	// A failover gives its first member askRestAfter. It then asks the others
-	// too, so that their answers are at hand if the first stays silent.
+	// The members that are asked first get askRestAfter. The others are then
+	// asked too, so that their answers are at hand if the first stay silent.
 	askRestAfter = 100 * time.Millisecond
 	// Once another member has the name, a silent member is waited for as long
 	// as a refresh is. If it used that time up lately, it gets only slowPatience.
@@ -27,7 +28,7 @@ const (
 // poll is one question put to a group's members.
 type poll struct {
 	query      *route.Query
-	merge      bool
+	policy     *route.Policy
 	incomplete bool // There may be members that are not known yet.
 
 	answers  []memberAnswer // in the members' order
@@ -39,16 +40,20 @@ type poll struct {
 
 // memberAnswer is one member's part. It has no entry until it arrives.
 type memberAnswer struct {
-	member *route.Route
+	member route.Member
 	name   string // in the member's zone
 	// noDataIsRepair means that a NODATA from the member stands for NXDOMAIN.
 	noDataIsRepair bool
 	fetch.Answer
+	// count is the answer that shows its instances. It is asked for only if
+	// min_instances needs it.
+	count instanceCount
 }
 
 type arrival struct {
 	index  int
 	answer fetch.Answer
+	count  instanceCount
 }
 
 // hasName reports whether the member has the name, in a live or a stale answer.
@@ -59,14 +64,13 @@ func (a memberAnswer) hasName() bool {
 	return !a.noDataIsRepair || a.Entry.HasAnswers()
 }
 
-// run asks the members, and returns the answers that bear on the group's. In a
-// failover, those are the answers up to the first live one that has the name.
+// run asks the members, and returns the answers that bear on the group's.
 func (p *poll) run() ([]memberAnswer, error) {
 	defer func() { p.releasePermits(p.permits) }()
 	p.started = time.Now()
 	p.arrivals = make(chan arrival, len(p.answers))
-	if !p.merge {
-		p.askUpTo(min(1, len(p.answers)))
+	if err := p.askUpTo(p.firstBatch()); err != nil {
+		return nil, err
 	}
 	for {
 		// Take what has arrived first, or a timer could pass over it.
@@ -76,10 +80,10 @@ func (p *poll) run() ([]memberAnswer, error) {
 		relevant := p.relevant()
 		wakeAt := p.waitUntil(relevant)
 		if len(relevant) > p.asked {
-			// Only a first member that may yet answer holds the others back.
+			// Only a member that may yet answer holds the others back.
 			askRestAt := p.started.Add(askRestAfter)
 			if wakeAt.IsZero() || p.isSlow(p.answers[0].member) || !time.Now().Before(askRestAt) {
-				if err := p.askRest(); err != nil {
+				if err := p.askUpTo(len(p.answers)); err != nil {
 					return nil, err
 				}
 				continue
@@ -100,23 +104,64 @@ func (p *poll) run() ([]memberAnswer, error) {
 
 func (p *poll) take(a arrival) {
 	p.answers[a.index].Answer = a.answer
+	p.answers[a.index].count = a.count
 	p.releasePermits(1)
 }
 
-// askRest waits for its turn, and asks the members that have not been asked.
-func (p *poll) askRest() error {
-	if fanOut, needed := p.query.FanOut(); needed {
+// firstBatch returns how many members are asked before any has answered.
+func (p *poll) firstBatch() int {
+	n := min(1, len(p.answers))
+	for n < len(p.answers) && p.usesTogether(n) {
+		n++
+	}
+	return n
+}
+
+// usesTogether reports whether the member at index i is used even when the one
+// before it has the name.
+func (p *poll) usesTogether(i int) bool {
+	tier := p.answers[i].member.Tier
+	switch p.policy.Mode {
+	case rules.Merge:
+		return tier == p.answers[i-1].member.Tier
+	case rules.Weighted:
+		return tier == route.Preferred
+	}
+	return false
+}
+
+// askUpTo asks the first n members, unless they have been asked. Apart from a
+// single first member, they need permits.
+func (p *poll) askUpTo(n int) error {
+	if fanOut, needed := p.query.FanOut(); needed && n > 1 {
+		// Waiting for permits while holding some could deadlock the polls.
+		p.releasePermits(p.permits)
 		began := time.Now()
 		var err error
-		p.permits, err = fanOut.Acquire(len(p.answers)-p.asked, p.query.Deadline)
+		p.permits, err = fanOut.Acquire(n-p.asked, p.query.Deadline)
 		if err != nil {
 			return err
 		}
 		// The wait must not count against the members.
 		p.started = p.started.Add(time.Since(began))
 	}
-	p.askUpTo(len(p.answers))
+	for ; p.asked < n; p.asked++ {
+		p.ask(p.asked)
+	}
 	return nil
+}
+
+func (p *poll) ask(index int) {
+	member, name := p.answers[index].member, p.answers[index].name
+	p.query.Next(member.Route, name, p.query.Type).Start(func(answer fetch.Answer) {
+		if p.policy.MinInstances <= 1 || !answer.Live() || answer.Entry.Rcode != dns.RcodeSuccess {
+			p.arrivals <- arrival{index: index, answer: answer}
+			return
+		}
+		countInstances(p.query, member.Route, name, answer, func(count instanceCount) {
+			p.arrivals <- arrival{index: index, answer: answer, count: count}
+		})
+	})
 }
 
 func (p *poll) releasePermits(n int) {
@@ -128,22 +173,17 @@ func (p *poll) releasePermits(n int) {
 	}
 }
 
-func (p *poll) askUpTo(n int) {
-	for ; p.asked < n; p.asked++ {
-		index := p.asked
-		member := p.answers[index].member
-		p.query.Next(member, p.answers[index].name, p.query.Type).Start(func(answer fetch.Answer) {
-			p.arrivals <- arrival{index, answer}
-		})
-	}
-}
-
+// relevant returns the answers up to the point where the group has enough.
 func (p *poll) relevant() []memberAnswer {
-	if !p.merge {
-		for i, a := range p.answers {
-			if a.hasName() && a.Live() {
-				return p.answers[:i+1]
-			}
+	found, instances := false, 0
+	for i, a := range p.answers {
+		needsMore := instances < p.policy.MinInstances && p.policy.MinInstances > 1 && a.member.Tier != route.Cordoned
+		if found && !needsMore && !p.usesTogether(i) {
+			return p.answers[:i]
+		}
+		if a.hasName() && a.Live() {
+			found = true
+			instances += a.count.instances
 		}
 	}
 	return p.answers
@@ -176,7 +216,7 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-func (p *poll) patienceWith(member *route.Route) time.Duration {
+func (p *poll) patienceWith(member route.Member) time.Duration {
 	if p.isSlow(member) {
 		return slowPatience
 	}
@@ -185,7 +225,7 @@ func (p *poll) patienceWith(member *route.Route) time.Duration {
 
 // isSlow reports whether a group gave up on the member lately, and its source
 // has not answered since.
-func (p *poll) isSlow(member *route.Route) bool {
+func (p *poll) isSlow(member route.Member) bool {
 	return p.query.Now() < time.Duration(member.SlowUntil.Load())
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
@@ -80,6 +81,9 @@ func (s *Source) read(answer remote.Answer, q *source.Question) (res source.Resu
 	res.Additional = slices.DeleteFunc(res.Additional, inAnotherZone)
 	source.EnsureSOA(&res.Records, q)
 
+	if answer.Instances > 0 && len(res.Set) > 0 {
+		res.Extra = &cache.Extra{InstanceCount: answer.Instances}
+	}
 	res.Authoritative = s.zone.Consul
 	if s.zone.Consul && consuldns.IsPreparedQuery(q.Prefix()) && !answer.Unordered {
 		res.KeepOrder()

@@ -32,6 +32,7 @@ type Source struct {
 
 // New returns the source for a route, which has at least one peer.
 func New(route remote.Route) *Source {
+	route.Cordoned = false // It changes no answer of the zone itself.
 	s := &Source{zone: route.Zone}
 	s.peers.Store(&route.Peers)
 	return s
@@ -41,6 +42,7 @@ func New(route remote.Route) *Source {
 // leads to the same cluster. If so the zone's cached answers stay, which matters
 // because a link often changes just before it fails.
 func (s *Source) Update(route remote.Route) bool {
+	route.Cordoned = false
 	known := *s.peers.Load()
 	sharesAPeer := slices.ContainsFunc(route.Peers, func(p remote.Peer) bool { return slices.Contains(known, p) })
 	if route.Zone != s.zone || !sharesAPeer {

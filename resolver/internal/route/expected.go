@@ -63,7 +63,7 @@ func (b *Builder) addExpected(t *Table, plan Plan) {
 func unknownMembers(plan Plan) []Expected {
 	var members []Expected
 	for _, group := range plan.Groups {
-		for _, zone := range group.Members {
+		for _, zone := range group.patterns() {
 			if strings.HasPrefix(zone, "*.") {
 				continue
 			}

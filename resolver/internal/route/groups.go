@@ -1,29 +1,70 @@
 package route
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rules"
 )
 
 // GroupSpec is a group as it is configured.
 type GroupSpec struct {
-	Zone    string
-	Merge   bool
-	Members []string // zones, or "*." and a zone for those one label below it
+	Zone string
+	rules.Steering
+	Rules []rules.GroupRule
+}
+
+// patterns returns the members of the group, and of its rules.
+func (g *GroupSpec) patterns() []string {
+	patterns := slices.Clone(g.Members)
+	for _, rule := range g.Rules {
+		patterns = append(patterns, rule.Members...)
+	}
+	return patterns
 }
 
 // Group is a group with its members found in one table.
 type Group struct {
-	Merge   bool
+	// Policies has one for each rule, and then the group's own.
+	Policies []Policy
+	// Members is the members of all the policies.
 	Members []*Route
-	// Incomplete means that there may be members that are not known yet.
-	Incomplete bool
 	// HasLocalMember means that the group is served on export_listen.
 	HasLocalMember bool
 }
+
+// Policy is how a group answers for some of its services.
+type Policy struct {
+	Services     []string // nil for the group's own policy, which takes the rest
+	Mode         string
+	MinInstances int
+	// Members is in the order in which they are preferred.
+	Members []Member
+	// Incomplete means that there may be members that are not known yet.
+	Incomplete bool
+}
+
+// Member is a zone's place in a policy.
+type Member struct {
+	*Route
+	Tier   Tier
+	Weight int
+}
+
+// Tier ranks members. One is used only if no live member of an earlier tier has
+// the name.
+type Tier uint8
+
+// The tiers.
+const (
+	Preferred  Tier = iota
+	LastResort      // It has no weight, in a weighted group.
+	Cordoned
+)
 
 // addGroups adds the groups to a table that holds all the other routes, so that
 // no group can be a member of another.
@@ -38,14 +79,21 @@ func (b *Builder) addGroups(t *Table, specs []GroupSpec) {
 	})
 	slices.SortStableFunc(candidates, func(a, b *Route) int { return a.rank() - b.rank() })
 	for _, spec := range specs {
-		group := &Group{Merge: spec.Merge}
-		for _, pattern := range spec.Members {
-			found := group.addMatches(pattern, candidates)
-			mayMatchMore := !found || strings.HasPrefix(pattern, "*.")
-			group.Incomplete = group.Incomplete || t.unheard && mayMatchMore
+		group := new(Group)
+		for _, rule := range spec.Rules {
+			policy := newPolicy(rule.Inherit(spec.Steering), candidates, t.unheard)
+			policy.Services = rule.Services
+			group.Policies = append(group.Policies, policy)
 		}
+		group.Policies = append(group.Policies, newPolicy(spec.Steering, candidates, t.unheard))
+		group.Members, _ = match(spec.patterns(), candidates)
 		group.HasLocalMember = slices.ContainsFunc(group.Members, func(rt *Route) bool { return rt.Local })
-		b.add(t, &Route{Spec: Spec{Zone: spec.Zone}, Group: group})
+
+		rt := &Route{Spec: Spec{Zone: spec.Zone}, Group: group}
+		b.add(t, rt)
+		rt.Suppliers.Retain(func(zone string) bool {
+			return slices.ContainsFunc(group.Members, func(member *Route) bool { return member.Zone == zone })
+		})
 	}
 }
 
@@ -57,20 +105,58 @@ func (r *Route) rank() int {
 	return r.Distance
 }
 
-// addMatches adds the zones that a pattern names, and reports whether it names any.
-func (g *Group) addMatches(pattern string, candidates []*Route) (found bool) {
-	parent, isWildcard := strings.CutPrefix(pattern, "*.")
-	for _, rt := range candidates {
-		isChild := isWildcard && rt.Zone != "." && dnsname.Parent(rt.Zone) == parent
-		if rt.Zone != pattern && !isChild {
-			continue
+func newPolicy(steering rules.Steering, candidates []*Route, unheard bool) Policy {
+	routes, mayMatchMore := match(steering.Members, candidates)
+	policy := Policy{Mode: steering.Mode, MinInstances: steering.MinInstances, Incomplete: unheard && mayMatchMore}
+	for _, rt := range routes {
+		member := Member{Route: rt}
+		for _, weight := range steering.Weights {
+			if weight.Member == rt.Zone {
+				member.Weight = weight.Weight
+			}
 		}
-		found = true
-		if !slices.Contains(g.Members, rt) {
-			g.Members = append(g.Members, rt)
+		if rt.Cordoned {
+			member.Tier = Cordoned
+		} else if steering.Mode == rules.Weighted && member.Weight <= 0 {
+			member.Tier = LastResort
+		}
+		policy.Members = append(policy.Members, member)
+	}
+	slices.SortStableFunc(policy.Members, func(a, b Member) int { return cmp.Compare(a.Tier, b.Tier) })
+	return policy
+}
+
+// match returns the zones that the patterns name, in the patterns' order. It also
+// reports whether a zone that is not known yet could match.
+func match(patterns []string, candidates []*Route) (routes []*Route, mayMatchMore bool) {
+	for _, pattern := range patterns {
+		parent, isWildcard := strings.CutPrefix(pattern, "*.")
+		found := false
+		for _, rt := range candidates {
+			isChild := isWildcard && rt.Zone != "." && dnsname.Parent(rt.Zone) == parent
+			if rt.Zone != pattern && !isChild {
+				continue
+			}
+			found = true
+			if !slices.Contains(routes, rt) {
+				routes = append(routes, rt)
+			}
+		}
+		mayMatchMore = mayMatchMore || isWildcard || !found
+	}
+	return routes, mayMatchMore
+}
+
+// PolicyFor returns the policy for a service, and the index of its rule. The index
+// is -1 for the group's own policy.
+func (g *Group) PolicyFor(service string) (policy *Policy, rule int) {
+	last := len(g.Policies) - 1
+	for i := range g.Policies[:last] {
+		if rules.MatchAny(g.Policies[i].Services, service) {
+			return &g.Policies[i], i
 		}
 	}
-	return found
+	return &g.Policies[last], -1
 }
 
 // equal reports whether two groups give the same answers. Either may be nil.
@@ -78,8 +164,13 @@ func (g *Group) equal(other *Group) bool {
 	if g == nil || other == nil {
 		return g == other
 	}
-	sameMembers := slices.EqualFunc(g.Members, other.Members, func(a, b *Route) bool { return a.ID == b.ID && a.NotBefore == b.NotBefore })
-	return sameMembers && g.Merge == other.Merge && g.Incomplete == other.Incomplete
+	sameMember := func(a, b Member) bool {
+		return a.ID == b.ID && a.NotBefore == b.NotBefore && a.Tier == b.Tier && a.Weight == b.Weight
+	}
+	return slices.EqualFunc(g.Policies, other.Policies, func(a, b Policy) bool {
+		sameSettings := a.Mode == b.Mode && a.MinInstances == b.MinInstances && a.Incomplete == b.Incomplete
+		return sameSettings && slices.Equal(a.Services, b.Services) && slices.EqualFunc(a.Members, b.Members, sameMember)
+	})
 }
 
 // MemberZones lists the members' zones, each after a space.
@@ -92,8 +183,27 @@ func (g *Group) MemberZones() string {
 }
 
 func (g *Group) describe() string {
-	if g.Merge {
-		return "merge:" + g.MemberZones()
+	ruleCount := len(g.Policies) - 1
+	text := g.Policies[ruleCount].String()
+	if ruleCount > 0 {
+		text += fmt.Sprintf("; rules: %d", ruleCount)
 	}
-	return "failover:" + g.MemberZones()
+	return text
+}
+
+// String gives the mode, and the members in their order.
+func (p *Policy) String() string {
+	text := p.Mode + ":"
+	for _, member := range p.Members {
+		text += " " + member.Zone
+		if member.Tier == Cordoned {
+			text += " (cordoned)"
+		} else if p.Mode == rules.Weighted {
+			text += fmt.Sprintf(" (%d)", member.Weight)
+		}
+	}
+	if p.MinInstances > 1 {
+		text += fmt.Sprintf("; at least %d instances", p.MinInstances)
+	}
+	return text
 }

@@ -60,6 +60,8 @@ type Spec struct {
 	// Untranslate is set on the reverse zones of a range that addresses are
 	// translated to. It is the range that they came from.
 	Untranslate *netip.Prefix
+	// Cordoned means that groups use the zone only for names that no other has.
+	Cordoned bool
 	// Distance orders the zones that a group's pattern matches, nearest first.
 	Distance int
 }
@@ -67,6 +69,8 @@ type Spec struct {
 // State is what a zone keeps from one table to the next.
 type State struct {
 	Replies *stats.Zone
+	// Suppliers counts a group's replies by member.
+	Suppliers stats.Suppliers
 	// Derived is the workers for the zone's aliases, or for its group.
 	// Names that have had records before get Refresh, so that a flood of new
 	// names does not delay them.

@@ -24,6 +24,15 @@ type Result struct {
 	AliasDropped bool
 	// Extra goes into the cache entry. It is usually nil.
 	Extra *cache.Extra
+	// Candidates take the place of Records and Extra if each reply is to draw one.
+	Candidates []Candidate
+}
+
+// Candidate is one possible answer of a weighted group.
+type Candidate struct {
+	wire.Records
+	Extra  *cache.Extra
+	Weight int // above 0
 }
 
 // KeepOrder marks the answer of a prepared query whose order may mean something.

@@ -62,6 +62,9 @@ func Failure(rcode int, note *Note) Answer {
 // Name returns the name that was given to [Pack].
 func (a *Answer) Name() string { return a.data[:a.nameLen] }
 
+// SetLen returns the number of records of the asked type.
+func (a *Answer) SetLen() int { return int(a.setCount) }
+
 // HasAnswers reports whether the answer section holds a record.
 func (a *Answer) HasAnswers() bool { return a.chainCount+a.setCount > 0 }
 
