@@ -2,11 +2,13 @@ package resolver
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
@@ -102,4 +104,18 @@ func TestTheParentOfAZoneExists(t *testing.T) {
 	r := start(t, defaults(consulAt(addr, "fleet.test."), consulAt(addr, "east.eu.fleet.test.")))
 	expect(t, ask(t, r, "eu.fleet.test.", dns.TypeA), dns.RcodeSuccess)
 	expect(t, ask(t, r, "us.fleet.test.", dns.TypeA), dns.RcodeNameError)
+}
+
+func TestAClusterWithoutExportsDoesNotNameWhatAnotherHides(t *testing.T) {
+	east := consulAt(startSample(t, aliasesOf("vault", "10.0.0.7", "web", "10.0.0.8")).Addr(), "east.test.")
+	east.Exports = []rules.Export{{Services: []string{"web"}}}
+	open := startSample(t, aliasesOf("secret", "vault.service.east.test", "public", "web.service.east.test"))
+	r := start(t, defaults(east, consulAt(open.Addr(), "open.test.")))
+	for _, qtype := range []uint16{dns.TypeA, dns.TypeSRV, dns.TypeCNAME, dns.TypeANY} {
+		if m := askAsPeer(t, r, "secret.service.open.test.", qtype, "east.test.", "open.test."); strings.Contains(m.String(), "vault") {
+			t.Errorf("the hidden service is named:\n%v", m)
+		}
+	}
+	expect(t, askAsPeer(t, r, "public.service.open.test.", dns.TypeSRV, "east.test.", "open.test."),
+		dns.RcodeSuccess, "public.service.open.test. SRV 1 1 80 "+web)
 }

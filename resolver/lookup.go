@@ -129,8 +129,10 @@ func (r *Resolver) deriveFromParts(q *route.Query, direct fetch.Answer) (source.
 	switch {
 	case q.Route.Group != nil:
 		return group.Resolve(q)
-	case q.View.Filters(q.Route) && q.View.Outsider:
+	case q.View.Outsider && q.Route.Exports != nil:
 		return export.Resolve(q, r.current.Load().views.plain)
+	case q.View.Outsider && q.View.Filters(q.Route):
+		return alias.Finish(q, q.WaitDirect(q.Name, q.Type), func(res *source.Result) { alias.DropHiddenTargets(q, res) })
 	case q.View.Filters(q.Route):
 		return translate.Resolve(q, &r.withheld)
 	}

@@ -61,8 +61,9 @@ func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (sou
 // target. The route is nil if the answer is as whole as it can be made.
 func nextStep(q *route.Query, res *source.Result, captured bool) (links int, next *route.Route) {
 	table := q.Route.Table
+	isLocalConsul := q.Route.Local && q.Route.Consul
 	// Consul trims what it chases, so alias_resolvers are preferred to its recursors.
-	trustsChase := len(res.Set) > 0 && !(q.Route.Local && q.Route.Consul)
+	trustsChase := len(res.Set) > 0 && !isLocalConsul
 	for i, link := range res.Chain {
 		isLast := i == len(res.Chain)-1
 		holder := table.FindName(source.Target(link))

@@ -91,3 +91,47 @@ func askSource(query route.Query, lifetime *source.Lifetime) (fetch.Answer, erro
 	answer.Limit(lifetime)
 	return answer, nil
 }
+
+// maxCheckedTargets bounds the hosts that are looked up for one answer. Any more
+// that might be hidden are taken to be.
+const maxCheckedTargets = 32
+
+// DropHiddenTargets removes the SRV and CNAME records, of the asked type, whose
+// target another zone's exports hide.
+func DropHiddenTargets(q *route.Query, res *source.Result) {
+	checked := map[string]bool{}
+	isHidden := func(target string) bool {
+		holder := q.Route.Table.FindName(target)
+		if holder == nil || holder.Exports == nil && holder.Group == nil {
+			return false
+		}
+		hidden, known := checked[target]
+		if known || len(checked) == maxCheckedTargets {
+			return hidden || !known
+		}
+		if holder.Group != nil {
+			leads, err := LeadsToHidden(q, target, holder, &res.Lifetime)
+			hidden = leads || err != nil
+			res.Brief = res.Brief || err != nil
+		} else {
+			shown := q.NextAlias(holder, target, dns.TypeA).Wait()
+			shown.Limit(&res.Lifetime)
+			hidden = shown.Entry.Rcode != dns.RcodeSuccess
+		}
+		checked[target] = hidden
+		return hidden
+	}
+	hadRecords := len(res.Set) > 0
+	res.Set = slices.DeleteFunc(res.Set, func(rr dns.RR) bool {
+		switch rr := rr.(type) {
+		case *dns.SRV:
+			return isHidden(dns.CanonicalName(rr.Target))
+		case *dns.CNAME:
+			return isHidden(dns.CanonicalName(rr.Target))
+		}
+		return false
+	})
+	if hadRecords && len(res.Set) == 0 {
+		hide(q, res)
+	}
+}

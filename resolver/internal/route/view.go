@@ -41,7 +41,8 @@ func (v *View) MayFollow(rt *Route) bool {
 // answer, for any name on the route.
 func (v *View) Filters(rt *Route) bool {
 	if v.Outsider {
-		return rt.Exports != nil
+		// A zone without exports can still name a host that another zone hides.
+		return rt.Table.HasExports && rt.Group == nil
 	}
 	return rt.FiltersAddresses && !v.Untranslated
 }
