@@ -9,9 +9,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
-	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
-	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
 // endpoint is one place where the service can be reached.
@@ -21,6 +19,8 @@ type endpoint struct {
 	host                   string
 	priority, weight, port uint16
 	ttl                    uint32
+	// instance tells the endpoints of one instance from those of another.
+	instance int
 }
 
 func endpointAt(host string, port uint16) endpoint {
@@ -41,7 +41,7 @@ func (r *request) endpoints() (endpoints []endpoint, exists bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
-		endpoints, err = r.resolveHosts(endpoints, r.resolveRuleHost)
+		endpoints, err = r.resolveHosts(numbered(endpoints), r.resolveRuleHost)
 		return endpoints, exists, err
 	}
 	endpoints, exists, err = r.ownEndpoints()
@@ -49,13 +49,30 @@ func (r *request) endpoints() (endpoints []endpoint, exists bool, err error) {
 		return nil, false, err
 	}
 	if len(r.rule.Via) > 0 {
+		r.instanceCount = len(endpoints)
 		endpoints, err = r.resolveHosts(r.viaEndpoints(endpoints), r.resolveRuleHost)
 		return endpoints, true, err
 	}
 	hadEndpoints := len(endpoints) > 0
-	endpoints, err = r.resolveHosts(endpoints, r.resolveAlias)
+	endpoints, err = r.resolveHosts(numbered(endpoints), r.resolveAlias)
 	// An alias whose target is hidden is hidden too.
 	return endpoints, len(endpoints) > 0 || !hadEndpoints, err
+}
+
+// numbered marks each endpoint as an instance of its own.
+func numbered(endpoints []endpoint) []endpoint {
+	for i := range endpoints {
+		endpoints[i].instance = i
+	}
+	return endpoints
+}
+
+func countInstances(endpoints []endpoint) int {
+	instances := map[int]bool{}
+	for _, e := range endpoints {
+		instances[e.instance] = true
+	}
+	return len(instances)
 }
 
 // ownEndpoints returns the instances that DNS shows for the asker's tag and the rule's.
@@ -172,64 +189,4 @@ func (r *request) viaEndpoints(instances []endpoint) []endpoint {
 		}
 	}
 	return endpoints
-}
-
-// fromEndpoints makes the answer of the asked type.
-func (r *request) fromEndpoints(endpoints []endpoint) wire.Records {
-	hadEndpoints := len(endpoints) > 0
-	endpoints = slices.DeleteFunc(endpoints, func(e endpoint) bool {
-		if e.host != "" {
-			return len(r.rule.Keep) > 0 // Its addresses are not known.
-		}
-		return !r.keeps(e.addr)
-	})
-	switch {
-	case len(endpoints) > 0:
-	case hadEndpoints:
-		return r.noAddressLeft(noneKept)
-	case r.rule.TaggedAddress != "":
-		return r.noAddressLeft("no instance has the tagged address " + r.rule.TaggedAddress)
-	case len(r.rule.Via) > 0:
-		return r.noAddressLeft("no host in the export's via has an address")
-	}
-
-	var set, glue []dns.RR
-	seen := map[endpoint]bool{}
-	for _, e := range endpoints {
-		identity := endpoint{addr: e.addr}
-		records := source.AddressRecords(r.Name, r.Type, e.addr)
-		if r.Type == dns.TypeSRV {
-			identity = endpoint{addr: e.addr, host: e.host, port: cmp.Or(r.rule.Port, e.port)}
-			records, glue = r.srv(e, identity.port, glue)
-		}
-		if !seen[identity] {
-			seen[identity] = true
-			set = append(set, withTTL(records, e.ttl)...)
-		}
-	}
-	records := source.Own(r.Zone, set...).Records
-	records.Additional = source.GroupAdditional(glue)
-	records.Note = r.partial
-	return records
-}
-
-// srv returns an endpoint's SRV record, if it has a port, and adds its glue.
-func (r *request) srv(e endpoint, port uint16, glue []dns.RR) (records, allGlue []dns.RR) {
-	if port == 0 && !r.Route.Consul {
-		return nil, glue
-	}
-	target := e.host
-	if target == "" {
-		target = consuldns.AddrName(e.addr, r.Zone)
-		glue = append(glue, withTTL(source.AddressRecords(target, dns.TypeANY, e.addr), e.ttl)...)
-	}
-	record := &dns.SRV{Hdr: source.Header(r.Name, dns.TypeSRV), Priority: e.priority, Weight: e.weight, Port: port, Target: target}
-	return []dns.RR{record}, glue
-}
-
-func withTTL(records []dns.RR, ttl uint32) []dns.RR {
-	for _, rr := range records {
-		rr.Header().Ttl = ttl
-	}
-	return records
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -33,6 +34,8 @@ type request struct {
 	lifetime source.Lifetime
 	// partial is the note of an answer that may lack instances.
 	partial *wire.Note
+	// instanceCount is the healthy instances behind the answer, before via replaces them.
+	instanceCount int
 }
 
 // Resolve answers an outsider. Plain is the view for the gateway's own lookups.
@@ -48,7 +51,11 @@ func Resolve(q *route.Query, plain *route.View) (source.Result, error) {
 		records = r.denial()
 	}
 	r.lifetime.Stamps = append(r.lifetime.Stamps, q.Route.Table.Stamp())
-	return source.Result{Records: records, Lifetime: r.lifetime}, nil
+	res := source.Result{Records: records, Lifetime: r.lifetime}
+	if q.Type == dns.TypeSRV && len(records.Set) > 0 {
+		res.Extra = &cache.Extra{InstanceCount: r.instanceCount}
+	}
+	return res, nil
 }
 
 func (r *request) answer() (wire.Records, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -73,9 +74,13 @@ func (f *filter) apply(res *source.Result) {
 	if res.Rcode != dns.RcodeSuccess {
 		return
 	}
-	hadRecords := len(res.Set) > 0
+	given := len(res.Set)
+	hadRecords := given > 0
 	unusable := f.glue(res)
 	res.Set = slices.DeleteFunc(res.Set, func(rr dns.RR) bool { return !f.record(rr, unusable) })
+	if dropped := given - len(res.Set); dropped > 0 && res.Extra != nil {
+		res.Extra = &cache.Extra{InstanceCount: max(res.Extra.InstanceCount-dropped, len(res.Set))}
+	}
 	if len(res.Set) > 0 {
 		return
 	}
