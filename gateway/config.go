@@ -52,6 +52,10 @@ type Cluster struct {
 	// Exports say what peers and the clients of ExportListen see. The first rule
 	// that matches applies. Nil shows everything, and an empty list is an error.
 	Exports []Export `key:"exports,nonempty"`
+
+	// Cordoned makes the groups of every gateway use the cluster only for names
+	// that no other member has. Its own zones answer as before.
+	Cordoned bool `key:"cordoned"`
 }
 
 // Export is one rule of a cluster's exports. A list that is not wanted must be
@@ -110,6 +114,31 @@ type Group struct {
 	Zone    string   `key:"zone"`
 	Mode    string   `key:"mode"`
 	Members []string `key:"members"`
+
+	// Weights divide the lookups in mode weighted.
+	Weights []Weight `key:"weights"`
+	// MinInstances makes mode failover add members until they have this many
+	// healthy instances.
+	MinInstances int `key:"min_instances"`
+	// Rules steer some services another way. The first that matches applies.
+	Rules []GroupRule `key:"rules"`
+}
+
+// Weight is one member's share of a group's lookups.
+type Weight struct {
+	Member string `key:"member"`
+	Weight int    `key:"weight"` // 0 makes the member a last resort
+}
+
+// GroupRule steers some of a group's services. What it leaves unset comes from
+// the group, if the rule's mode can use that.
+type GroupRule struct {
+	// Services are service names, in which * stands for any text.
+	Services     []string `key:"services"`
+	Mode         string   `key:"mode"`
+	Members      []string `key:"members,nonempty"`
+	Weights      []Weight `key:"weights"`
+	MinInstances int      `key:"min_instances"`
 }
 
 // Federation says how to link with other gateways. The zero value means not to.

@@ -58,6 +58,7 @@ func federationSettings(cfg Config) discovery.FederationSettings {
 				Name:       zone,
 				Consul:     c.Type == "consul",
 				ShortNames: c.ShortNames,
+				Cordoned:   c.Cordoned,
 			})
 		}
 	}

@@ -163,6 +163,7 @@ func (g *Gateway) start() {
 	g.log.Info("serving", attrs...)
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.logCordons(nil)
 	g.logWarnings()
 }
 

@@ -47,7 +47,9 @@ func (g *Gateway) apply(cfg Config) error {
 	if err != nil {
 		return err
 	}
+	before := g.cfg.Clusters
 	g.cfg = cfg
+	g.logCordons(before)
 	g.exportWarnings = cfg.exportWarnings()
 	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())

@@ -16,6 +16,8 @@ type (
 	ResolverStatus = report.Resolver
 	// ZoneStatus is one suffix that the gateway answers for.
 	ZoneStatus = report.Zone
+	// SuppliedReplies counts the replies that one member of a group has supplied.
+	SuppliedReplies = report.Supplied
 	// ClusterStatus is one configured cluster.
 	ClusterStatus = report.Cluster
 	// UpstreamStatus is one transport to one of a cluster's DNS servers.

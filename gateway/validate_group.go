@@ -31,17 +31,19 @@ func (v *validator) groups(c Config) []Group {
 			owners[zone] = key
 		}
 		g.Zone = zone
-		g.Mode = v.choice(key+".mode", g.Mode, "failover", "merge")
+		g.Mode = v.groupMode(key+".mode", g.Mode)
 	}
+	member := func(s string) (string, error) { return parseMember(s, owners, c.Federation.on()) }
 	for i := range groups {
 		g := &groups[i]
-		key := fmt.Sprintf("groups[%d].members", i)
+		key := fmt.Sprintf("groups[%d]", i)
 		if len(g.Members) == 0 {
-			v.refuse(key, `the group has no members; list zones, or a pattern such as "*.fleet.internal"`)
+			v.refuse(key+".members", `the group has no members; list zones, or a pattern such as "*.fleet.internal"`)
 		}
-		g.Members = v.list(key, g.Members, func(s string) (string, error) {
-			return parseMember(s, owners, c.Federation.on())
-		})
+		g.Members = v.list(key+".members", g.Members, member)
+		g.Weights = v.weights(key+".weights", g.Weights, g.Mode)
+		v.minInstances(key+".min_instances", g.MinInstances, g.Mode)
+		g.Rules = v.groupRules(key+".rules", *g, member)
 	}
 	return groups
 }

@@ -49,6 +49,7 @@ func (g *Gateway) resolverConfig() resolver.Config {
 			Reverse:    prefixes(c.Reverse),
 			Networks:   prefixes(c.Networks),
 			Exports:    exportRules(c.Exports),
+			Cordoned:   c.Cordoned,
 		}
 		if w, ok := g.watchers[c.Name]; ok {
 			cluster.Changes = w.Consul
@@ -57,7 +58,35 @@ func (g *Gateway) resolverConfig() resolver.Config {
 		out.Clusters = append(out.Clusters, cluster)
 	}
 	for _, group := range cfg.Groups {
-		out.Groups = append(out.Groups, resolver.Group{Zone: group.Zone, Merge: group.Mode == "merge", Members: group.Members})
+		out.Groups = append(out.Groups, resolverGroup(group))
+	}
+	return out
+}
+
+func resolverGroup(g Group) resolver.Group {
+	out := resolver.Group{
+		Zone:         g.Zone,
+		Merge:        g.Mode == rules.Merge,
+		Members:      g.Members,
+		Weights:      memberWeights(g.Weights),
+		MinInstances: g.MinInstances,
+	}
+	for _, rule := range g.Rules {
+		steering := rules.Steering{
+			Mode:         rule.Mode,
+			Members:      rule.Members,
+			Weights:      memberWeights(rule.Weights),
+			MinInstances: rule.MinInstances,
+		}
+		out.Rules = append(out.Rules, rules.GroupRule{Services: rule.Services, Steering: steering})
+	}
+	return out
+}
+
+func memberWeights(weights []Weight) []rules.Weight {
+	var out []rules.Weight
+	for _, w := range weights {
+		out = append(out, rules.Weight(w))
 	}
 	return out
 }

@@ -33,6 +33,8 @@ type Subscriber struct {
 	From      string `json:"from"` // the IP address of its connection
 	Advertise string `json:"advertise"`
 	KeyHash   string `json:"key_hash"`
+	// IgnoresCordons means that it is too old to obey a cordon.
+	IgnoresCordons bool `json:"ignores_cordons,omitempty"`
 }
 
 // DialFailure is a peer's report that it cannot dial our advertised address.

@@ -59,6 +59,14 @@ type Supplied struct {
 	Replies  uint64 `json:"replies"`
 }
 
+// Role is "preferred" or "fallback".
+func (s Supplied) Role() string {
+	if s.Fallback {
+		return "fallback"
+	}
+	return "preferred"
+}
+
 // The causes of an [UnreachableZone].
 const (
 	ZoneLost    = "lost"    // its peer is down, or a linked peer has lost it

@@ -23,6 +23,8 @@ import (
 const (
 	maxPeers = 1000
 	maxZones = 1000
+	// maxInstances bounds a peer's count, so that a sum of counts cannot overflow.
+	maxInstances = 1 << 20
 	// startupWait bounds the wait for the first snapshots.
 	startupWait = 5 * time.Second
 	// redialWait is how long peers that knew us before a restart may take to
@@ -73,11 +75,12 @@ type Federation struct {
 	refusals  *refusals
 	deny      denyList
 
-	identity  atomic.Pointer[identity]
-	announced atomic.Pointer[map[string]bool]
-	settled   atomic.Bool
-	dirty     chan struct{} // signalled when there is something to publish
-	dialSlot  chan struct{} // a semaphore that spaces out first dials
+	identity      atomic.Pointer[identity]
+	announced     atomic.Pointer[map[string]bool]
+	settled       atomic.Bool
+	dirty         chan struct{} // signalled when there is something to publish
+	cordonChanged chan struct{} // like dirty, for a change that must not wait
+	dialSlot      chan struct{} // a semaphore that spaces out first dials
 
 	ctx  context.Context // ends with Close
 	stop context.CancelFunc
@@ -113,6 +116,7 @@ func New(cfg Config, log *slog.Logger) (*Federation, error) {
 		refusals:          newRefusals(log),
 		deny:              denyList{open: map[net.Conn]certs.Grant{}},
 		dirty:             make(chan struct{}, 1),
+		cordonChanged:     make(chan struct{}, 1),
 		dialSlot:          make(chan struct{}, 1),
 		peers:             map[string]*peer{},
 		awaitingFirstPeer: cfg.Advertise != "",
@@ -197,8 +201,16 @@ func (f *Federation) run() {
 	gap := publishGap
 	dirty := f.dirty // nil during the gap after each publication
 	var gapOver <-chan time.Time
+	cordonChanged := f.cordonChanged // nil during cordonGap
+	var cordonGapOver <-chan time.Time
 	for {
 		select {
+		case <-cordonChanged:
+			f.publish()
+			cordonChanged = nil
+			cordonGapOver = time.After(cordonGap)
+		case <-cordonGapOver:
+			cordonChanged = f.cordonChanged
 		case <-dirty:
 			f.publish()
 			dirty = nil

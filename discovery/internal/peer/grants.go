@@ -31,7 +31,9 @@ func (f *Federation) updateZones() {
 	if f.accept == nil || !slices.Equal(own, f.own) {
 		f.logAnnounced(own, names)
 	}
+	before := f.own
 	f.own = own
+	f.noteOwnCordons(before)
 	f.announced.Store(&announced)
 
 	f.accept = slices.Clone(f.settings.Accept)

@@ -198,6 +198,7 @@ func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) 
 		before := p.zones
 		f.filterClaims(p)
 		f.noteWithdrawals(before, claims, now)
+		f.notePeerCordons(p, before)
 		f.log.Info("heard from a peer", "peer", p.Name(), "address", p.addr, "zones", zoneNames(p.zones))
 		f.changed()
 	} else if identityChanged {
@@ -235,9 +236,14 @@ func claimsOf(snapshot *peerv1.Snapshot) []remote.Zone {
 }
 
 func zoneFromProto(zone *peerv1.Zone) remote.Zone {
-	return remote.Zone{Name: zone.GetName(), Consul: zone.GetConsul(), ShortNames: zone.GetShortNames()}
+	return remote.Zone{
+		Name:       zone.GetName(),
+		Consul:     zone.GetConsul(),
+		ShortNames: zone.GetShortNames(),
+		Cordoned:   zone.GetCordoned(),
+	}
 }
 
 func zoneToProto(zone remote.Zone) *peerv1.Zone {
-	return &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames}
+	return &peerv1.Zone{Name: zone.Name, Consul: zone.Consul, ShortNames: zone.ShortNames, Cordoned: zone.Cordoned}
 }

@@ -57,18 +57,19 @@ func sameZones(a, b *peerv1.Snapshot) bool {
 func (f *Federation) routes() remote.Routes {
 	routes := remote.Routes{Unheard: !f.replicasRead, Accept: f.accept}
 	nearestFirst := func(a, b *peer) int { return cmp.Or(a.distance-b.distance, cmp.Compare(a.addr, b.addr)) }
-	index := map[string]int{}
+	var names []string
+	offers := map[string][]offer{}
 	for _, p := range slices.SortedFunc(maps.Values(f.peers), nearestFirst) {
 		routes.Unheard = routes.Unheard || p.state() == linkAwaited
 		for _, zone := range p.zones {
-			i, ok := index[zone.Name]
-			if !ok {
-				i = len(routes.Learned)
-				index[zone.Name] = i
-				routes.Learned = append(routes.Learned, remote.Route{Zone: zone, Distance: p.distance})
+			if offers[zone.Name] == nil {
+				names = append(names, zone.Name)
 			}
-			routes.Learned[i].Peers = append(routes.Learned[i].Peers, p)
+			offers[zone.Name] = append(offers[zone.Name], offer{p, zone})
 		}
+	}
+	for _, name := range names {
+		routes.Learned = append(routes.Learned, newRoute(offers[name]))
 	}
 	return routes
 }
@@ -157,10 +158,11 @@ func describeSubscribers(subscribers []*subscriber) []report.Subscriber {
 	list := []report.Subscriber{}
 	for _, sub := range subscribers {
 		list = append(list, report.Subscriber{
-			Name:      firstName(sub.grant),
-			From:      sub.host,
-			Advertise: display.Text(sub.advertise),
-			KeyHash:   sub.grant.KeyHash,
+			Name:           firstName(sub.grant),
+			From:           sub.host,
+			Advertise:      display.Text(sub.advertise),
+			KeyHash:        sub.grant.KeyHash,
+			IgnoresCordons: !sub.obeysCordons,
 		})
 	}
 	slices.SortFunc(list, func(a, b report.Subscriber) int {

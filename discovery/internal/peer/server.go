@@ -129,7 +129,7 @@ func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.Q
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	reply := &peerv1.QueryResponse{Message: answer.Message, Unordered: answer.Unordered}
+	reply := &peerv1.QueryResponse{Message: answer.Message, Unordered: answer.Unordered, Instances: uint32(answer.Instances)}
 	keep := answer.Keep
 	if len(answer.Lease) > 0 {
 		reply.Lease, keep = s.grantLease(answer, v, req.GetStreamId())

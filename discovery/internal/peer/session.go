@@ -105,6 +105,7 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 		Message:   reply.GetMessage(),
 		Keep:      time.Duration(reply.GetKeepMillis()) * time.Millisecond,
 		Unordered: reply.GetUnordered(),
+		Instances: int(min(reply.GetInstances(), maxInstances)),
 	}
 	if granted := reply.GetLease(); granted.GetStreamId() == s.id {
 		s.mu.Lock()

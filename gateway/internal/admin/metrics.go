@@ -54,6 +54,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, cluster := range status.Clusters {
 		m.cluster(cluster)
 	}
+	for _, zone := range status.Zones {
+		for _, supplied := range zone.Supplied {
+			m.counter("group_replies_total", "A group's replies, by the member that supplied them.", supplied.Replies,
+				"group", zone.Name, "member", supplied.Member, "role", supplied.Role())
+		}
+	}
 	for _, zone := range status.Unreachable {
 		m.gauge("zone_unreachable", "1 for each zone that is expected, but cannot be reached.", 1,
 			"zone", zone.Name, "cause", zone.Cause)
@@ -89,6 +95,7 @@ func (m metrics) cluster(c report.Cluster) {
 	// Not "cluster", with which a fleet's Prometheus marks where a series came from.
 	name := []string{"upstream_cluster", c.Name}
 	m.gauge("cluster_up", "Whether any upstream is expected to answer.", gaugeValue(c.State != report.Down), name...)
+	m.gauge("cluster_cordoned", "Whether the cluster is cordoned.", gaugeValue(c.Cordoned), name...)
 	m.counter("hedges_total", "Attempts started because another was silent.", c.Hedges, name...)
 	for _, u := range c.Upstreams {
 		path := []string{"upstream_cluster", c.Name, "upstream", u.Address, "transport", u.Transport}

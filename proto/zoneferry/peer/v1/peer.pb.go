@@ -46,8 +46,10 @@ type WatchRequest struct {
 	// Asks for one snapshot, without zones, and then the end of the stream.
 	// Replicas of one cluster share their introductions this way.
 	IntroductionsOnly bool `protobuf:"varint,3,opt,name=introductions_only,json=introductionsOnly,proto3" json:"introductions_only,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The subscriber obeys Zone.cordoned. An older gateway does not set this.
+	ObeysCordons  bool `protobuf:"varint,4,opt,name=obeys_cordons,json=obeysCordons,proto3" json:"obeys_cordons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchRequest) Reset() {
@@ -97,6 +99,13 @@ func (x *WatchRequest) GetAdvertise() string {
 func (x *WatchRequest) GetIntroductionsOnly() bool {
 	if x != nil {
 		return x.IntroductionsOnly
+	}
+	return false
+}
+
+func (x *WatchRequest) GetObeysCordons() bool {
+	if x != nil {
+		return x.ObeysCordons
 	}
 	return false
 }
@@ -452,7 +461,10 @@ type Zone struct {
 	// Names below it follow Consul's grammar.
 	Consul bool `protobuf:"varint,2,opt,name=consul,proto3" json:"consul,omitempty"`
 	// web.<name> also means web.service.<name>.
-	ShortNames    bool `protobuf:"varint,3,opt,name=short_names,json=shortNames,proto3" json:"short_names,omitempty"`
+	ShortNames bool `protobuf:"varint,3,opt,name=short_names,json=shortNames,proto3" json:"short_names,omitempty"`
+	// Groups are to use the zone only for names that no other live member has.
+	// In a LostZone, it is what the zone's gateway said last.
+	Cordoned      bool `protobuf:"varint,4,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +516,13 @@ func (x *Zone) GetConsul() bool {
 func (x *Zone) GetShortNames() bool {
 	if x != nil {
 		return x.ShortNames
+	}
+	return false
+}
+
+func (x *Zone) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
 	}
 	return false
 }
@@ -663,7 +682,10 @@ type QueryResponse struct {
 	Lease *Lease `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The name is a prepared query that has no Near, so the receiver may rotate
 	// the records.
-	Unordered     bool `protobuf:"varint,4,opt,name=unordered,proto3" json:"unordered,omitempty"`
+	Unordered bool `protobuf:"varint,4,opt,name=unordered,proto3" json:"unordered,omitempty"`
+	// The number of healthy instances behind an SRV reply, which can be more than
+	// its records. It is 0 if the sender does not know.
+	Instances     uint32 `protobuf:"varint,5,opt,name=instances,proto3" json:"instances,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,6 +748,13 @@ func (x *QueryResponse) GetUnordered() bool {
 	return false
 }
 
+func (x *QueryResponse) GetInstances() uint32 {
+	if x != nil {
+		return x.Instances
+	}
+	return 0
+}
+
 // Lease is a promise to report a change.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -786,11 +815,12 @@ var File_zoneferry_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1czoneferry/peer/v1/peer.proto\x12\x11zoneferry.peer.v1\"x\n" +
+	"\x1czoneferry/peer/v1/peer.proto\x12\x11zoneferry.peer.v1\"\x9d\x01\n" +
 	"\fWatchRequest\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\x06R\bstreamId\x12\x1c\n" +
 	"\tadvertise\x18\x02 \x01(\tR\tadvertise\x12-\n" +
-	"\x12introductions_only\x18\x03 \x01(\bR\x11introductionsOnly\"\x9a\x02\n" +
+	"\x12introductions_only\x18\x03 \x01(\bR\x11introductionsOnly\x12#\n" +
+	"\robeys_cordons\x18\x04 \x01(\bR\fobeysCordons\"\x9a\x02\n" +
 	"\rWatchResponse\x129\n" +
 	"\bsnapshot\x18\x01 \x01(\v2\x1b.zoneferry.peer.v1.SnapshotH\x00R\bsnapshot\x12E\n" +
 	"\finvalidation\x18\x02 \x01(\v2\x1f.zoneferry.peer.v1.InvalidationH\x00R\finvalidation\x12<\n" +
@@ -815,24 +845,26 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\twithdrawn\x18\x04 \x01(\bR\twithdrawn\"&\n" +
 	"\n" +
 	"DialResult\x12\x18\n" +
-	"\aproblem\x18\x01 \x01(\tR\aproblem\"S\n" +
+	"\aproblem\x18\x01 \x01(\tR\aproblem\"o\n" +
 	"\x04Zone\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06consul\x18\x02 \x01(\bR\x06consul\x12\x1f\n" +
 	"\vshort_names\x18\x03 \x01(\bR\n" +
-	"shortNames\"&\n" +
+	"shortNames\x12\x1a\n" +
+	"\bcordoned\x18\x04 \x01(\bR\bcordoned\"&\n" +
 	"\fInvalidation\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\x06R\x06topics\"\v\n" +
 	"\tHeartbeat\"E\n" +
 	"\fQueryRequest\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1b\n" +
-	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\"\x98\x01\n" +
+	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\"\xb6\x01\n" +
 	"\rQueryResponse\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1f\n" +
 	"\vkeep_millis\x18\x02 \x01(\rR\n" +
 	"keepMillis\x12.\n" +
 	"\x05lease\x18\x03 \x01(\v2\x18.zoneferry.peer.v1.LeaseR\x05lease\x12\x1c\n" +
-	"\tunordered\x18\x04 \x01(\bR\tunordered\":\n" +
+	"\tunordered\x18\x04 \x01(\bR\tunordered\x12\x1c\n" +
+	"\tinstances\x18\x05 \x01(\rR\tinstances\":\n" +
 	"\x05Lease\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\x06R\bstreamId\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\x06R\x05topic2\xa7\x01\n" +
