@@ -43,12 +43,12 @@ type Gateway struct {
 	drainBegun chan struct{} // closed by Drain
 	closeBegun chan struct{} // closed by Close
 
-	mu             sync.Mutex
-	cfg            Config
-	exportWarnings []Warning          // of cfg
-	watchers       map[string]watcher // by the cluster's name
-	reloads        report.Reload
-	closed         bool
+	mu           sync.Mutex
+	cfg          Config
+	ruleWarnings []Warning          // of cfg
+	watchers     map[string]watcher // by the cluster's name
+	reloads      report.Reload
+	closed       bool
 }
 
 // New checks cfg and binds every address, so that a taken port is an error
@@ -65,13 +65,13 @@ func New(cfg Config, log *slog.Logger) (*Gateway, error) {
 		log = slog.Default()
 	}
 	g := &Gateway{
-		events:         logqueue.Start(log),
-		queryLog:       logqueue.Start(log),
-		createdAt:      time.Now(),
-		drainBegun:     make(chan struct{}),
-		closeBegun:     make(chan struct{}),
-		cfg:            cfg,
-		exportWarnings: cfg.exportWarnings(),
+		events:       logqueue.Start(log),
+		queryLog:     logqueue.Start(log),
+		createdAt:    time.Now(),
+		drainBegun:   make(chan struct{}),
+		closeBegun:   make(chan struct{}),
+		cfg:          cfg,
+		ruleWarnings: cfg.ruleWarnings(),
 	}
 	g.log = g.events.Logger
 	if err := g.bind(); err != nil {

@@ -50,7 +50,7 @@ func (g *Gateway) apply(cfg Config) error {
 	before := g.cfg.Clusters
 	g.cfg = cfg
 	g.logCordons(before)
-	g.exportWarnings = cfg.exportWarnings()
+	g.ruleWarnings = cfg.ruleWarnings()
 	retired := g.updateWatchers()
 	g.resolver.Apply(g.resolverConfig())
 	closeWatchers(retired)

@@ -23,8 +23,11 @@ func TestWhatDependsOnARestartWaitsForIt(t *testing.T) {
 		old, next Config
 		want      []string
 	}{
-		"federation alone":   {alone, normal(func(c *Config) { c.Groups = nil }), []string{"federation"}},
-		"with peers' zones":  {alone, federated, []string{"federation", "groups"}},
+		"federation alone":  {alone, normal(func(c *Config) { c.Groups = nil }), []string{"federation"}},
+		"with peers' zones": {alone, federated, []string{"federation", "groups"}},
+		"with a rule's member": {alone, normal(func(c *Config) {
+			c.Groups = []Group{withRules(Group{Zone: "fleet", Members: []string{"west.fleet"}}, GroupRule{Members: []string{"east.fleet"}})}
+		}), []string{"federation", "groups"}},
 		"with no clusters":   {alone, normal(func(c *Config) { c.Clusters = nil }), []string{"federation", "groups", "clusters"}},
 		"federation removed": {federated, alone, []string{"federation"}},
 	} {

@@ -13,15 +13,15 @@ import (
 // Warnings returns the first 50 doubtful settings of a normalized configuration.
 // It uses no network. It reads the federation's certificate, and leaves out
 // what depends on that if the files cannot be used.
-func (c Config) Warnings() []Warning { return c.warnings(certifiedScope(c), c.exportWarnings()) }
+func (c Config) Warnings() []Warning { return c.warnings(certifiedScope(c), c.ruleWarnings()) }
 
-// warnings adds the other checks to those of the exports. A new kind of warning is
+// warnings adds the other checks to those of the rules. A new kind of warning is
 // a method of reviewer, a code in package report, and a row in the manual.
-func (c Config) warnings(scope *federationScope, ofExports []Warning) []Warning {
+func (c Config) warnings(scope *federationScope, ofRules []Warning) []Warning {
 	r := reviewer{cfg: c, scope: scope, warnings: []Warning{}}
 	r.members()
 	r.announcements()
-	all := append(r.warnings, ofExports...)
+	all := append(r.warnings, ofRules...)
 	return all[:min(len(all), problems.MaxListed)]
 }
 
@@ -82,7 +82,7 @@ func runningScope(status *report.Federation) *federationScope {
 
 // logWarnings logs those of the configuration in force. The caller holds mu.
 func (g *Gateway) logWarnings() {
-	for _, w := range g.cfg.warnings(certifiedScope(g.cfg), g.exportWarnings) {
+	for _, w := range g.cfg.warnings(certifiedScope(g.cfg), g.ruleWarnings) {
 		g.log.Warn("doubtful setting", "code", w.Code, "key", w.Key, "problem", w.Message, "fix", w.Fix)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/zoneferry/zoneferry/internal/rules"
 )
 
-// exportWarnings compares every pair of a cluster's rules, so a running gateway
-// keeps the result until its configuration changes.
-func (c Config) exportWarnings() []Warning {
+// ruleWarnings compares every pair of a cluster's or a group's rules, so a running
+// gateway keeps the result until its configuration changes.
+func (c Config) ruleWarnings() []Warning {
 	r := reviewer{cfg: c}
 	for i, cluster := range c.Clusters {
 		key := fmt.Sprintf("clusters[%d].exports", i)
@@ -27,6 +27,9 @@ func (c Config) exportWarnings() []Warning {
 			r.unusedRule(ruleKey, rule, exports[:j])
 			r.viaNotKept(ruleKey, rule)
 		}
+	}
+	for i, group := range c.Groups {
+		r.steering(fmt.Sprintf("groups[%d]", i), group)
 	}
 	return r.warnings
 }

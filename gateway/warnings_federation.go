@@ -22,10 +22,25 @@ func (r *reviewer) members() {
 		}
 	}
 	for i, group := range r.cfg.Groups {
-		for _, member := range group.Members {
-			if !local[member] {
-				r.remoteMember(fmt.Sprintf("groups[%d].members", i), member, local)
-			}
+		key := fmt.Sprintf("groups[%d]", i)
+		r.remoteMembers(key, group.Members, group.Weights, local)
+		for j, rule := range group.Rules {
+			r.remoteMembers(fmt.Sprintf("%s.rules[%d]", key, j), rule.Members, rule.Weights, local)
+		}
+	}
+}
+
+// remoteMembers looks at the zones that a group or a rule names. A weight can name
+// a zone that members holds only through a pattern.
+func (r *reviewer) remoteMembers(key string, members []string, weights []Weight, local map[string]bool) {
+	for _, member := range members {
+		if !local[member] {
+			r.remoteMember(key+".members", member, local)
+		}
+	}
+	for i, w := range weights {
+		if r.cfg.Federation.on() && !local[w.Member] && !slices.Contains(members, w.Member) {
+			r.remoteMember(fmt.Sprintf("%s.weights[%d].member", key, i), w.Member, local)
 		}
 	}
 }

@@ -46,25 +46,50 @@ func listWarnings(warnings []gateway.Warning) string {
 	return b.String()
 }
 
-// describeExport writes a rule on one line, with the keys of the file.
+// ruleLine is a rule on one line, with the keys of the file.
+type ruleLine []string
+
+func (l *ruleLine) add(key string, values ...string) {
+	if text := strings.Join(values, ", "); text != "" {
+		*l = append(*l, key+" "+text)
+	}
+}
+
+func (l *ruleLine) String() string { return strings.Join(*l, "; ") }
+
+func describeGroupRule(rule gateway.GroupRule) string {
+	var line ruleLine
+	line.add("services", rule.Services...)
+	line.add("mode", rule.Mode)
+	line.add("members", rule.Members...)
+	line.add("weights", describeWeights(rule.Weights)...)
+	if rule.MinInstances > 0 {
+		line.add("min_instances", fmt.Sprint(rule.MinInstances))
+	}
+	return line.String()
+}
+
+func describeWeights(weights []gateway.Weight) []string {
+	var out []string
+	for _, w := range weights {
+		out = append(out, fmt.Sprintf("%s %d", w.Member, w.Weight))
+	}
+	return out
+}
+
 func describeExport(rule gateway.Export) string {
-	var parts []string
-	add := func(key string, values ...string) {
-		if text := strings.Join(values, ", "); text != "" {
-			parts = append(parts, key+" "+text)
-		}
-	}
-	add("services", cmp.Or(strings.Join(rule.Services, ", "), "*"))
-	add("except", rule.Except...)
-	add("tag", rule.Tag)
-	add("to", rule.To...)
-	add("via", rule.Via...)
+	var line ruleLine
+	line.add("services", cmp.Or(strings.Join(rule.Services, ", "), "*"))
+	line.add("except", rule.Except...)
+	line.add("tag", rule.Tag)
+	line.add("to", rule.To...)
+	line.add("via", rule.Via...)
 	if rule.Port != nil {
-		add("port", fmt.Sprint(*rule.Port))
+		line.add("port", fmt.Sprint(*rule.Port))
 	}
-	add("tagged_address", rule.TaggedAddress)
-	add("keep", rule.Keep...)
-	return strings.Join(parts, "; ")
+	line.add("tagged_address", rule.TaggedAddress)
+	line.add("keep", rule.Keep...)
+	return line.String()
 }
 
 // summarize shows how a configuration was understood, with defaults filled in.
@@ -88,6 +113,9 @@ func summarize(cfg gateway.Config) string {
 		if c.ShortNames {
 			traits += ", short names"
 		}
+		if c.Cordoned {
+			traits += ", cordoned"
+		}
 		row("cluster", fmt.Sprintf("%s (%s)", c.Name, traits))
 		row("  zones", c.Zones...)
 		row("  domain", c.Domain)
@@ -104,8 +132,16 @@ func summarize(cfg gateway.Config) string {
 		row("translate", fmt.Sprintf("%s from %s to %s", t.Zone, t.From, t.To))
 	}
 	for _, g := range cfg.Groups {
-		row("group", fmt.Sprintf("%s (%s)", g.Zone, g.Mode))
+		traits := g.Mode
+		if g.MinInstances > 0 {
+			traits += fmt.Sprintf(", min_instances %d", g.MinInstances)
+		}
+		row("group", fmt.Sprintf("%s (%s)", g.Zone, traits))
 		row("  members", g.Members...)
+		row("  weights", describeWeights(g.Weights)...)
+		for _, rule := range g.Rules {
+			row("  rule", describeGroupRule(rule))
+		}
 	}
 	row("federation", cfg.Federation.Listen)
 	row("  advertise", cfg.Federation.Advertise)

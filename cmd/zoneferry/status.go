@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,10 +78,12 @@ func describeStatus(t *table, s *report.Status) {
 	for _, w := range s.Warnings {
 		t.row("warning", fmt.Sprintf("%s: %s: %s %s", w.Code, w.Key, w.Message, w.Fix))
 	}
-	t.section("ZONE", "KIND", "SOURCE")
-	for _, zone := range s.Zones {
-		t.row(display.Zone(zone.Name), zone.Kind, zone.Source)
+	for _, c := range s.Clusters {
+		if c.Cordoned {
+			t.row("cordoned", "cluster "+c.Name+": groups use it only for names that no other member has")
+		}
 	}
+	describeZones(t, s.Zones)
 	if len(s.Unreachable) > 0 {
 		t.section("UNREACHABLE ZONE", "CAUSE", "REASON")
 	}
@@ -90,6 +93,24 @@ func describeStatus(t *table, s *report.Status) {
 	describeClusters(t, s.Clusters)
 	if s.Federation != nil {
 		describeFederation(t, s.Federation)
+	}
+}
+
+func describeZones(t *table, zones []report.Zone) {
+	t.section("ZONE", "KIND", "SOURCE")
+	for _, zone := range zones {
+		if zone.Cordoned {
+			zone.Source += " (cordoned)"
+		}
+		t.row(display.Zone(zone.Name), zone.Kind, zone.Source)
+	}
+	if slices.ContainsFunc(zones, func(zone report.Zone) bool { return len(zone.Supplied) > 0 }) {
+		t.section("GROUP", "MEMBER", "ROLE", "REPLIES")
+	}
+	for _, zone := range zones {
+		for _, supplied := range zone.Supplied {
+			t.row(display.Zone(zone.Name), display.Zone(supplied.Member), supplied.Role(), fmt.Sprint(supplied.Replies))
+		}
 	}
 }
 
@@ -145,6 +166,14 @@ func describeFederation(t *table, f *report.Federation) {
 		t.row(display.Peer(p.Name, p.Address), p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
 	}
 	describeKeys(t, f)
+	if slices.ContainsFunc(f.SubscriberList, func(sub report.Subscriber) bool { return sub.IgnoresCordons }) {
+		t.section("TOO OLD TO OBEY A CORDON", "FROM")
+	}
+	for _, sub := range f.SubscriberList {
+		if sub.IgnoresCordons {
+			t.row(cmp.Or(sub.Name, "-"), sub.From)
+		}
+	}
 	if len(f.NotDialable) > 0 {
 		t.section("CANNOT DIAL US", "REASON")
 	}

@@ -7,6 +7,8 @@ const (
 	ExportUnused   = "export-unused"
 	ViaNotKept     = "via-not-kept"
 	NotAnnounced   = "not-announced"
+	RuleUnused     = "rule-unused"
+	WeightUnused   = "weight-unused"
 )
 
 // Warning is a setting that is valid, but probably not what was meant.

@@ -54,7 +54,7 @@ func newMember(t *testing.T, ca *certs.CA, names ...string) *member {
 		Listener: listener, Advertise: listener.Addr().String(), CAFile: ca.Cert, CertFile: pair.Cert, KeyFile: pair.Key,
 		Learn: func(routes remote.Routes) { m.learned.Store(&routes) },
 		Answer: func(_ context.Context, query []byte, _ func(string) bool) (remote.Answer, error) {
-			return remote.Answer{Message: query, Keep: time.Hour, Lease: []lease.Stamp{m.topic.Stamp()}}, nil
+			return remote.Answer{Message: query, Keep: time.Hour, Instances: 3, Lease: []lease.Stamp{m.topic.Stamp()}}, nil
 		},
 	}, slog.New(slog.DiscardHandler))
 	rig.Must(t, err)

@@ -33,7 +33,11 @@ func draw(status *report.Status) picture {
 			}
 		}
 		detail := fmt.Sprintf("%s, %s: %d of %d paths", c.Type, c.State, up, len(c.Upstreams))
-		clusters = append(clusters, box{X: 10, From: 290, To: 400, Title: c.Name, Detail: detail, State: c.State})
+		title := c.Name
+		if c.Cordoned {
+			title += " (cordoned)"
+		}
+		clusters = append(clusters, box{X: 10, From: 290, To: 400, Title: title, Detail: detail, State: c.State})
 	}
 	if status.Federation != nil {
 		for _, p := range status.Federation.Peers {

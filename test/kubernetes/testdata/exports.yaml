@@ -10,6 +10,8 @@ config:
         - {tag: shared, tagged_address: wan, keep: [172.26.0.0/16], to: [west.fleet.internal]}
   translate:
     - {zone: west.fleet.internal, from: 100.96.0.0/11, to: 10.192.0.0/11}
+federation:
+  deny: [old.fleet.internal]
 networkPolicy:
   enabled: true
   exportFrom: [{ipBlock: {cidr: 172.18.0.0/16}}]
