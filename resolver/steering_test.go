@@ -120,6 +120,18 @@ func TestMinInstancesAddsMembersButNeverACordonedOne(t *testing.T) {
 	})
 }
 
+func TestMinInstancesUsesTheSameMembersForEveryType(t *testing.T) {
+	steered(t, Group{MinInstances: 2}, func(t *testing.T, r *Resolver, a, b, _ *fakePeer) {
+		a.has("web.service 0 A 10.0.0.1", "web.service 0 A 10.0.0.4")
+		b.has("web.service 0 A 10.0.0.2", "web.service 0 AAAA fd00::2", "web.service 0 TXT b")
+		for _, qtype := range []uint16{dns.TypeAAAA, dns.TypeTXT} {
+			if reply := ask(t, r, "web.service.fleet.test.", qtype); reply.Rcode != dns.RcodeSuccess || len(reply.Answer) > 0 {
+				t.Errorf("the first member has enough addresses, and no %s record, but the group gave %v", dns.Type(qtype), reply)
+			}
+		}
+	})
+}
+
 func TestTheFirstRuleThatMatchesSteersEveryFormOfAService(t *testing.T) {
 	group := Group{MinInstances: 3, Rules: []rules.GroupRule{
 		{Services: []string{"w*"}, Steering: rules.Steering{Members: []string{"b.fleet.test."}}},

@@ -24,8 +24,8 @@ func (p *poll) combine(answers []memberAnswer) (source.Result, error) {
 	res.Leased = len(answers) > 0
 	for _, a := range answers {
 		a.Limit(&res.Lifetime)
-		if a.count.from.Entry != nil {
-			a.count.from.Limit(&res.Lifetime)
+		for _, counted := range a.count.from {
+			counted.Limit(&res.Lifetime)
 		}
 	}
 	missing := p.whoIsMissing(answers)

@@ -1,36 +1,58 @@
 package group
 
 import (
-	"cmp"
 	"net/netip"
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
+// countedTypes are asked for in turn, until one shows an instance. SRV is first,
+// because two instances may share an address. A member with no SRV records, such
+// as a plain DNS server, counts its addresses. The client's own type plays no part,
+// so that a name's A and AAAA records come from the same members.
+var countedTypes = [...]uint16{dns.TypeSRV, dns.TypeA, dns.TypeAAAA}
+
 // instanceCount is how many healthy instances a member has.
 type instanceCount struct {
 	instances int
-	// from is the answer that showed it. It has no entry if nothing was counted.
-	from fetch.Answer
+	// from is the answers that were read, one for each of the first countedTypes.
+	from []fetch.Answer
 }
 
+// hasInstances reports whether min_instances applies to a form of name. It does not
+// apply to a node, whose namesake in another cluster is another machine.
+func hasInstances(form dnsname.Form) bool { return form.Kind != "node" && form.Kind != "addr" }
+
 // countInstances counts the instances behind a member's live answer, and gives
-// done the result, on the terms of [route.Lookup]. It asks for SRV, because two
-// instances may share an address.
+// done the result, on the terms of [route.Lookup].
 func countInstances(q *route.Query, member *route.Route, name string, answer fetch.Answer, done func(instanceCount)) {
-	count := func(srv fetch.Answer) {
-		// A member with no SRV records, such as a plain DNS server, counts its addresses.
-		done(instanceCount{instances: cmp.Or(instancesIn(q, member, srv), answer.Entry.SetLen()), from: srv})
+	var count instanceCount
+	var read func(fetch.Answer)
+	askNext := func() {
+		if qtype := countedTypes[len(count.from)]; qtype == q.Type {
+			read(answer)
+		} else {
+			q.Next(member, name, qtype).Start(read)
+		}
 	}
-	if q.Type == dns.TypeSRV {
-		count(answer)
-		return
+	read = func(next fetch.Answer) {
+		count.instances = next.Entry.SetLen()
+		if countedTypes[len(count.from)] == dns.TypeSRV {
+			count.instances = instancesIn(q, member, next)
+		}
+		count.from = append(count.from, next)
+		if count.instances > 0 || len(count.from) == len(countedTypes) {
+			done(count)
+		} else {
+			askNext()
+		}
 	}
-	q.Next(member, name, dns.TypeSRV).Start(count)
+	askNext()
 }
 
 func instancesIn(q *route.Query, member *route.Route, srv fetch.Answer) int {

@@ -31,6 +31,9 @@ func Resolve(q *route.Query) (source.Result, error) {
 		q.Trace.Add(report.StepMember, "the group's rules[%d] applies: %s", rule, policy)
 	}
 	p := poll{query: q, policy: policy, incomplete: policy.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
+	if hasInstances(form) {
+		p.minInstances = policy.MinInstances
+	}
 	if len(policy.Members) == 0 && !p.incomplete {
 		return source.Result{}, errNoMembers
 	}

@@ -30,6 +30,8 @@ type poll struct {
 	query      *route.Query
 	policy     *route.Policy
 	incomplete bool // There may be members that are not known yet.
+	// minInstances is the policy's, or 0 for a name that has no instances.
+	minInstances int
 
 	answers  []memberAnswer // in the members' order
 	asked    int            // how many of them have been asked
@@ -45,8 +47,7 @@ type memberAnswer struct {
 	// noDataIsRepair means that a NODATA from the member stands for NXDOMAIN.
 	noDataIsRepair bool
 	fetch.Answer
-	// count is the answer that shows its instances. It is asked for only if
-	// min_instances needs it.
+	// count is taken only if min_instances needs it.
 	count instanceCount
 }
 
@@ -154,7 +155,7 @@ func (p *poll) askUpTo(n int) error {
 func (p *poll) ask(index int) {
 	member, name := p.answers[index].member, p.answers[index].name
 	p.query.Next(member.Route, name, p.query.Type).Start(func(answer fetch.Answer) {
-		if p.policy.MinInstances <= 1 || !answer.Live() || answer.Entry.Rcode != dns.RcodeSuccess {
+		if p.minInstances <= 1 || !answer.Live() || answer.Entry.Rcode != dns.RcodeSuccess {
 			p.arrivals <- arrival{index: index, answer: answer}
 			return
 		}
@@ -177,7 +178,7 @@ func (p *poll) releasePermits(n int) {
 func (p *poll) relevant() []memberAnswer {
 	found, instances := false, 0
 	for i, a := range p.answers {
-		needsMore := instances < p.policy.MinInstances && p.policy.MinInstances > 1 && a.member.Tier != route.Cordoned
+		needsMore := instances < p.minInstances && p.minInstances > 1 && a.member.Tier != route.Cordoned
 		if found && !needsMore && !p.usesTogether(i) {
 			return p.answers[:i]
 		}
