@@ -83,6 +83,32 @@ groups:
         annotations:
           summary: "Zone {{ $labels.zone }} is expected, but cannot be reached"
           description: "Its names are served stale, or fail. zoneferry status gives the reason."
+      - alert: ZoneferryGroupFailedOver
+        # A service that lives only in a later member always counts as fallback, so
+        # this compares the share of fallback replies with that of the past day.
+        # The "or" supplies a zero for a group that had no such reply in that day.
+        expr: |-
+          sum by (job, group) (rate(zoneferry_group_replies_total{role="fallback"}[5m]))
+            / sum by (job, group) (rate(zoneferry_group_replies_total[5m]))
+          - (
+              sum by (job, group) (rate(zoneferry_group_replies_total{role="fallback"}[1d] offset 15m))
+              or 0 * sum by (job, group) (rate(zoneferry_group_replies_total[1d] offset 15m))
+            )
+            / sum by (job, group) (rate(zoneferry_group_replies_total[1d] offset 15m))
+          > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.group }} has failed over"
+          description: "More of its replies than usual come from a fallback member. zoneferry explain on one of its names gives the reason."
+      - alert: ZoneferryClusterCordoned
+        # Replacing or restarting a replica must not start the day again.
+        expr: max by (job, upstream_cluster) (max_over_time(zoneferry_cluster_cordoned[10m])) == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "Cluster {{ $labels.upstream_cluster }} has been cordoned for a day"
+          description: "Groups avoid it. If its maintenance is over, remove cordoned from its configuration."
       - alert: ZoneferryCertificateExpiring
         expr: zoneferry_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         for: 1h

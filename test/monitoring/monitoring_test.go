@@ -143,6 +143,11 @@ func TestMetricsCountRepliesAndCoverTheDashboardAndTheManual(t *testing.T) {
 		t.Error("a query's name is in a label")
 	}
 
+	// A group's members have series once they have supplied a reply.
+	rig.Ask(t, rig.UDP, g.Addr, "web.service.fleet.test.", dns.TypeA)
+	metrics += get(t, g, "/metrics")
+	wantMatches(t, metrics, `\nzoneferry_group_replies_total\{group="fleet\.test\.",member="east\.fleet\.test\.",role="preferred"\} 1\n`)
+
 	// One metric has series only while a zone is unreachable.
 	pki := t.TempDir()
 	rig.Output(t, rig.Binary(t), "certs", "--dir", pki, "east.fleet.test")

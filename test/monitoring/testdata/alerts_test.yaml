@@ -402,3 +402,119 @@ tests:
       - alertname: ZoneferryConsulWatchesFailing
         eval_time: 90m
         exp_alerts: []
+
+  - name: ZoneferryGroupFailedOver fires on its fault
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="east.fleet.", role="preferred"}'
+        values: 0+100x77 7700x12
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="west.fleet.", role="fallback"}'
+        values: _x78 100+100x12
+    alert_rule_test:
+      - alertname: ZoneferryGroupFailedOver
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: "fleet."}
+            exp_annotations:
+              summary: "Group fleet. has failed over"
+              description: "More of its replies than usual come from a fallback member. zoneferry explain on one of its names gives the reason."
+
+  - name: ZoneferryGroupFailedOver is quiet without it
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="east.fleet.", role="preferred"}'
+        values: 0+100x90
+    alert_rule_test:
+      - alertname: ZoneferryGroupFailedOver
+        eval_time: 90m
+        exp_alerts: []
+
+  - name: ZoneferryGroupFailedOver is quiet for services that only the second member ever had
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="east.fleet.", role="preferred"}'
+        values: 0+40x90
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="west.fleet.", role="fallback"}'
+        values: 0+60x90
+    alert_rule_test:
+      - alertname: ZoneferryGroupFailedOver
+        eval_time: 90m
+        exp_alerts: []
+
+  - name: ZoneferryGroupFailedOver fires when the usual share of fallback replies grows
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="east.fleet.", role="preferred"}'
+        values: 0+40x75 3020+20x14
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="west.fleet.", role="fallback"}'
+        values: 0+60x75 4580+80x14
+    alert_rule_test:
+      - alertname: ZoneferryGroupFailedOver
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: "fleet."}
+            exp_annotations:
+              summary: "Group fleet. has failed over"
+              description: "More of its replies than usual come from a fallback member. zoneferry explain on one of its names gives the reason."
+
+  - name: ZoneferryGroupFailedOver ends when the names move back
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="east.fleet.", role="preferred"}'
+        values: 0+100x60 6000x19 6100+100x9
+      - series: 'zoneferry_group_replies_total{group="fleet.", member="west.fleet.", role="fallback"}'
+        values: 0x60 100+100x19 2000x9
+    alert_rule_test:
+      - alertname: ZoneferryGroupFailedOver
+        eval_time: 90m
+        exp_alerts: []
+
+  - name: ZoneferryClusterCordoned fires on its fault
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_cluster_cordoned{instance="a", upstream_cluster="east"}'
+        values: 1x1500
+    alert_rule_test:
+      - alertname: ZoneferryClusterCordoned
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream_cluster: "east"}
+            exp_annotations:
+              summary: "Cluster east has been cordoned for a day"
+              description: "Groups avoid it. If its maintenance is over, remove cordoned from its configuration."
+
+  - name: ZoneferryClusterCordoned is quiet without it
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_cluster_cordoned{instance="a", upstream_cluster="east"}'
+        values: 0x1500
+    alert_rule_test:
+      - alertname: ZoneferryClusterCordoned
+        eval_time: 25h
+        exp_alerts: []
+
+  - name: ZoneferryClusterCordoned is quiet for a cordon of 23 hours
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_cluster_cordoned{instance="a", upstream_cluster="east"}'
+        values: 0x119 1x1380
+    alert_rule_test:
+      - alertname: ZoneferryClusterCordoned
+        eval_time: 25h
+        exp_alerts: []
+
+  - name: ZoneferryClusterCordoned keeps counting when a replica is replaced
+    interval: 1m
+    input_series:
+      - series: 'zoneferry_cluster_cordoned{instance="a", upstream_cluster="east"}'
+        values: 1x700 stale
+      - series: 'zoneferry_cluster_cordoned{instance="b", upstream_cluster="east"}'
+        values: _x705 1x795
+    alert_rule_test:
+      - alertname: ZoneferryClusterCordoned
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream_cluster: "east"}
+            exp_annotations:
+              summary: "Cluster east has been cordoned for a day"
+              description: "Groups avoid it. If its maintenance is over, remove cordoned from its configuration."
