@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -20,12 +19,19 @@ import (
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
+// The zones of the demo's clusters.
+const (
+	demoEast  = "east.fleet.internal"
+	demoWest  = "west.fleet.internal"
+	demoNorth = "north.fleet.internal"
+)
+
 func newDemoCommand() *cobra.Command {
 	var listen, admin string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run two federated gateways over built-in sample catalogs",
-		Long:  "Run two real gateways, each over a small built-in stand-in for Consul. Nothing needs to be installed.",
+		Short: "Run three federated gateways over built-in sample catalogs",
+		Long:  "Run three real gateways, each over a small built-in stand-in for Consul. Nothing needs to be installed.",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return demo(cmd, listen, admin) },
 	}
@@ -47,17 +53,18 @@ func demo(cmd *cobra.Command, listen, admin string) error {
 
 	cfg := gateway.DefaultConfig()
 	cfg.Listen, cfg.Admin = []string{"127.0.0.1:0"}, ""
-	west, err := fleet.start(ctx, cfg, sample.West(), "west.fleet.internal")
+	west, err := fleet.start(ctx, cfg, sample.West(), gateway.Cluster{Name: "west", Zones: []string{demoWest}})
+	if err != nil {
+		return err
+	}
+	north, err := fleet.start(ctx, cfg, sample.North(), gateway.Cluster{Name: "north", Zones: []string{demoNorth}, Cordoned: true})
 	if err != nil {
 		return err
 	}
 	cfg.Listen, cfg.Admin = []string{listen}, admin
-	cfg.Federation.Peers = []string{west.Status().Federation.Advertise}
-	cfg.Groups = []gateway.Group{
-		{Zone: "fleet.internal", Mode: "failover", Members: []string{"*.fleet.internal"}},
-		{Zone: "all.fleet.internal", Mode: "merge", Members: []string{"*.fleet.internal"}},
-	}
-	east, err := fleet.start(ctx, cfg, sample.East(), "east.fleet.internal", "consul.local")
+	cfg.Federation.Peers = []string{west.Status().Federation.Advertise, north.Status().Federation.Advertise}
+	cfg.Groups = demoGroups()
+	east, err := fleet.start(ctx, cfg, sample.East(), gateway.Cluster{Name: "east", Zones: []string{demoEast, "consul.local"}})
 	if err != nil {
 		return err
 	}
@@ -70,6 +77,22 @@ func demo(cmd *cobra.Command, listen, admin string) error {
 	return nil
 }
 
+// demoGroups returns a group of each mode.
+func demoGroups() []gateway.Group {
+	everyCluster := []string{"*.fleet.internal"}
+	return []gateway.Group{
+		{Zone: "fleet.internal", Mode: "failover", Members: everyCluster, Rules: []gateway.GroupRule{
+			{Services: []string{"api"}, MinInstances: 3},
+			{Services: []string{"db"}, Members: []string{demoWest}},
+		}},
+		{Zone: "all.fleet.internal", Mode: "merge", Members: everyCluster},
+		{Zone: "canary.fleet.internal", Mode: "weighted", Members: everyCluster, Weights: []gateway.Weight{
+			{Member: demoEast, Weight: 75},
+			{Member: demoWest, Weight: 25},
+		}},
+	}
+}
+
 // demoFleet is gateways in one process, each over a catalog of its own.
 type demoFleet struct {
 	dir     string // for their certificates
@@ -77,12 +100,12 @@ type demoFleet struct {
 	running sync.WaitGroup
 }
 
-func (f *demoFleet) start(ctx context.Context, cfg gateway.Config, instances []sample.Instance, zones ...string) (*gateway.Gateway, error) {
+func (f *demoFleet) start(ctx context.Context, cfg gateway.Config, instances []sample.Instance, cluster gateway.Cluster) (*gateway.Gateway, error) {
 	ca, err := certs.OpenCA(f.dir)
 	if err != nil {
 		return nil, err
 	}
-	pair, err := ca.Issue(zones[:1], time.Now().AddDate(1, 0, 0))
+	pair, err := ca.Issue(cluster.Zones[:1], time.Now().AddDate(1, 0, 0))
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +113,8 @@ func (f *demoFleet) start(ctx context.Context, cfg gateway.Config, instances []s
 	if err != nil {
 		return nil, err
 	}
-	name, _, _ := strings.Cut(zones[0], ".")
-	cfg.Clusters = []gateway.Cluster{{Name: name, Zones: zones, Upstreams: []string{catalog.Addr()}}}
+	cluster.Upstreams = []string{catalog.Addr()}
+	cfg.Clusters = []gateway.Cluster{cluster}
 	cfg.Federation.Listen, cfg.Federation.Advertise = "127.0.0.1:0", "127.0.0.1:0"
 	cfg.Federation.CAFile, cfg.Federation.CertFile, cfg.Federation.KeyFile = ca.Cert, pair.Cert, pair.Key
 	log, _ := newLogger(f.log, gateway.Log{Level: "error"})
@@ -112,14 +135,22 @@ func (f *demoFleet) wait() {
 	_ = os.RemoveAll(f.dir) // it is a temporary folder either way
 }
 
-const demoText = `Two federated gateways are running, east and west. Behind each is a built-in
-stand-in for Consul with a sample catalog, not a real Consul. East answers on
-%[1]s port %[2]s. In another terminal, try:
+const demoText = `Three federated gateways are running: east, west and north. Behind each is a
+built-in stand-in for Consul with a sample catalog, not a real Consul. East
+answers on %[1]s port %[2]s. In another terminal, try:
 
   dig @%[1]s -p %[2]s +short web.service.consul.local          # east's own Consul
   dig @%[1]s -p %[2]s +short web.service.west.fleet.internal   # west's, through its gateway
-  dig @%[1]s -p %[2]s +short search.service.fleet.internal     # failover: only west has it
+  dig @%[1]s -p %[2]s +short search.service.fleet.internal     # failover: east has none, so west's
   dig @%[1]s -p %[2]s +short web.service.all.fleet.internal SRV  # merge: both
+
+Groups can also steer. North is cordoned, as if for maintenance:
+
+  dig @%[1]s -p %[2]s +short search.service.all.fleet.internal    # cordon: the merge leaves north out
+  dig @%[1]s -p %[2]s +short search.service.north.fleet.internal  # but north's own zone answers
+  dig @%[1]s -p %[2]s +short web.service.canary.fleet.internal    # weighted: west's, 1 time in 4
+  dig @%[1]s -p %[2]s +short api.service.fleet.internal           # min_instances 3: east's 2, and west's
+  dig @%[1]s -p %[2]s +short db.service.fleet.internal            # a rule pins db to west, though east has it
 
 Ctrl-C stops it.
 `

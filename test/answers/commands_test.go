@@ -12,7 +12,10 @@ import (
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
-const defaultAddr = "127.0.0.1:8053"
+const (
+	defaultAddr      = "127.0.0.1:8053"
+	weightedDemoName = "web.service.canary.fleet.internal"
+)
 
 func TestDemoAnswersWithNothingElseRunning(t *testing.T) {
 	t.Parallel()
@@ -42,6 +45,12 @@ func wantDemoLinesToWork(t *testing.T, printed string) {
 		"web.service.west.fleet.internal": {"10.2.0.": 2},
 		"search.service.fleet.internal":   {"10.2.0.1": 1},
 		"web.service.all.fleet.internal":  {".east.fleet.internal.": 5, ".west.fleet.internal.": 2},
+
+		"search.service.all.fleet.internal":   {"10.2.0.1": 1},
+		"search.service.north.fleet.internal": {"10.3.0.1": 1},
+		"api.service.fleet.internal":          {"10.1.1.": 2, "10.2.1.1": 1},
+		"db.service.fleet.internal":           {"10.2.0.2": 1},
+		weightedDemoName:                      nil, // Its answer varies.
 	}
 	for line := range strings.Lines(printed) {
 		command, _, _ := strings.Cut(line, "#")
@@ -50,6 +59,11 @@ func wantDemoLinesToWork(t *testing.T, printed string) {
 			continue
 		}
 		name, lines := words[slices.Index(words, "+short")+1], 0
+		if name == weightedDemoName {
+			wantEitherClusterInTurn(t, words[1:])
+			delete(untried, name)
+			continue
+		}
 		got := rig.Output(t, "dig", words[1:]...)
 		for part, want := range untried[name] {
 			if lines += want; strings.Count(got, part) != want {
@@ -64,6 +78,30 @@ func wantDemoLinesToWork(t *testing.T, printed string) {
 	if len(untried) > 0 {
 		t.Errorf("no line to try for %v", untried)
 	}
+}
+
+// wantEitherClusterInTurn repeats a dig line until it has given east's web
+// instances and west's, and never a mixture.
+func wantEitherClusterInTurn(t *testing.T, digArgs []string) {
+	t.Helper()
+	var sawEast, sawWest bool
+	// A share of 1 in 4 is missed 100 times running with a chance below 1e-12.
+	for range 100 {
+		got := rig.Output(t, "dig", digArgs...)
+		east, west := strings.Count(got, "10.1.0."), strings.Count(got, "10.2.0.")
+		switch {
+		case east == 5 && west == 0:
+			sawEast = true
+		case east == 0 && west == 2:
+			sawWest = true
+		default:
+			t.Fatalf("dig %q: want one cluster's instances, got:\n%s", digArgs, got)
+		}
+		if sawEast && sawWest {
+			return
+		}
+	}
+	t.Errorf("dig %q: east answered: %t, west answered: %t; want both", digArgs, sawEast, sawWest)
 }
 
 func TestServeWithNoArgumentsFrontsTheLocalAgent(t *testing.T) {
