@@ -48,7 +48,7 @@ services:
   consul-east:
     <<: *consul
     networks: [east]
-    volumes: ["./deploy/compose/east:/config:ro"]
+    volumes: ["${CONFIG_DIR:-./deploy/compose}/east:/config:ro"]
 
   gateway-east:
     <<: *gateway
@@ -58,7 +58,7 @@ services:
       consul-east: {condition: service_healthy}
     networks: [east, fleet]
     volumes:
-      - ./deploy/compose/east:/config:ro
+      - ${CONFIG_DIR:-./deploy/compose}/east:/config:ro
       - pki:/pki:ro
       # A gateway sees no key but its own.
       - /dev/null:/pki/ca.key:ro
@@ -80,12 +80,12 @@ services:
       - 127.0.0.1:${EAST_ADMIN_PORT:-8153}:8153
     # An owner, since a restart resets the mode to that of the folder underneath.
     tmpfs: ["/tmp:uid=65532"]
-    volumes: ["./deploy/compose/east:/config:ro"]
+    volumes: ["${CONFIG_DIR:-./deploy/compose}/east:/config:ro"]
 
   consul-west:
     <<: *consul
     networks: [west]
-    volumes: ["./deploy/compose/west:/config:ro"]
+    volumes: ["${CONFIG_DIR:-./deploy/compose}/west:/config:ro"]
 
   gateway-west:
     <<: *gateway
@@ -100,7 +100,7 @@ services:
       - 127.0.0.1:${WEST_PORT:-8063}:8053/tcp
       - 127.0.0.1:${WEST_ADMIN_PORT:-8163}:8153
     volumes:
-      - ./deploy/compose/west:/config:ro
+      - ${CONFIG_DIR:-./deploy/compose}/west:/config:ro
       - pki:/pki:ro
       - /dev/null:/pki/ca.key:ro
       - /dev/null:/pki/east.fleet.internal.key:ro
@@ -121,7 +121,7 @@ services:
     ports:
       - 127.0.0.1:${COREDNS_PORT:-1053}:53/udp
       - 127.0.0.1:${COREDNS_PORT:-1053}:53/tcp
-    volumes: ["./deploy/compose/Corefile:/Corefile:ro"]
+    volumes: ["${CONFIG_DIR:-./deploy/compose}/Corefile:/Corefile:ro"]
 
 networks:
   # Each Consul shares a network with its own gateways only.

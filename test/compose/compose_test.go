@@ -43,6 +43,7 @@ func TestComposeBringsUpAFederation(t *testing.T) {
 	rig.Isolated(t, func(t *testing.T) {
 		startEngine(t)
 		importStandIns(t, exports)
+		checkout := copyConfig(t)
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log(compose(t, "logs"))
@@ -58,6 +59,7 @@ func TestComposeBringsUpAFederation(t *testing.T) {
 		t.Run("names resolve across clusters", checkNames)
 		t.Run("a change in Consul crosses the link", checkMaintenance)
 		t.Run("the group fails over and back", checkFailover)
+		t.Run("the manual's edits steer a name", func(t *testing.T) { checkSteering(t, checkout) })
 		t.Run("a second start keeps the certificates", checkSecondStart)
 	})
 }
@@ -185,14 +187,19 @@ func awaitAnswer(t *testing.T, server, name string, want []string) {
 			if err != nil {
 				return fmt.Errorf("%s from %s over %s: %w", name, server, transport.Name, err)
 			}
-			var got []string
-			for _, record := range reply.Answer {
-				got = append(got, dns.Field(record, 1))
-			}
-			if slices.Sort(got); !slices.Equal(got, want) {
+			if !slices.Equal(sortedAddresses(reply), want) {
 				return fmt.Errorf("%s over %s: want %s, got\n%s", server, transport.Name, want, reply)
 			}
 			return nil
 		})
 	}
+}
+
+func sortedAddresses(reply rig.Reply) []string {
+	var addresses []string
+	for _, record := range reply.Answer {
+		addresses = append(addresses, dns.Field(record, 1))
+	}
+	slices.Sort(addresses)
+	return addresses
 }

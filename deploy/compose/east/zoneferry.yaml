@@ -1,12 +1,20 @@
 clusters:
   - name: east
     zones: [east.fleet.internal, consul.local]
+    cordoned: false
     upstreams: [consul-east]
     consul: {address: "http://consul-east:8500"}
 groups:
   # Members are named, not matched by "*", so that both clusters prefer east
   # and it does not matter which of them CoreDNS asks.
-  - {zone: fleet.internal, mode: failover, members: [east.fleet.internal, west.fleet.internal]}
+  - zone: fleet.internal
+    mode: failover
+    members: [east.fleet.internal, west.fleet.internal]
+    # Uncomment these lines to send 10% of the lookups for web to west.
+    #rules:
+    #  - services: [web]
+    #    mode: weighted
+    #    weights: [{member: east.fleet.internal, weight: 90}, {member: west.fleet.internal, weight: 10}]
   - {zone: all.fleet.internal, mode: merge, members: ["*.fleet.internal"]}
 federation:
   advertise: balancer-east:8054
