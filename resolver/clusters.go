@@ -110,6 +110,7 @@ func (r *Resolver) updateCluster(previous *cluster, c Cluster) *cluster {
 func (c *cluster) spec(zone string) route.Spec {
 	spec := route.Spec{Zone: zone, Source: c.source, Origin: c.origin, NotBefore: c.notBefore, Queue: c.queue, Exports: c.Exports}
 	spec.Cordoned = c.Cordoned
+	spec.DeniedByACLs = c.source.DeniedByACLs
 	if c.Changes != nil {
 		spec.API = &route.Spec{Zone: zone, Source: forward.API{Source: c.source}, Origin: c.origin, NotBefore: c.notBefore, Queue: c.apiQueue}
 	}

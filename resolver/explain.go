@@ -15,7 +15,6 @@ import (
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rules"
-	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -37,8 +36,12 @@ func (r *Resolver) explain(ctx context.Context, req report.ExplainRequest) (repo
 	if err != nil {
 		return report.Explanation{}, err
 	}
+	if err := awaitTurn(ctx, r.diagnoses); err != nil {
+		return report.Explanation{}, err
+	}
 	began := time.Now()
 	s := r.newAsker(stats.TCP)
+	s.fresh = req.Fresh
 	s.trace = report.NewTrace()
 	if err := s.actAs(req.As); err != nil {
 		return report.Explanation{}, err
@@ -68,6 +71,7 @@ func (r *Resolver) explain(ctx context.Context, req report.ExplainRequest) (repo
 			e.Reason = "stale: " + e.Reason
 		}
 	}
+	e.Verdict = s.judge(answer, req.Name, e.Steps)
 	return e, nil
 }
 
@@ -122,35 +126,4 @@ func zoneLines(records []dns.RR) []string {
 		}
 	}
 	return lines
-}
-
-func traceRoute(q *question) {
-	rt := q.route
-	kind, name := rt.Describe()
-	q.trace.Add(report.StepRoute, "zone %s leads to %s %s", rt.Zone, kind, name)
-	if rt.Cordoned {
-		q.trace.Add(report.StepRoute, "the zone is cordoned: it answers as usual, but groups avoid it")
-	}
-	if rt.Group != nil {
-		return
-	}
-	asked := rt.Scope(source.Question{Name: dnsname.FromWire(q.name), Type: q.qtype})
-	if upstream := rt.Source.UpstreamName(asked); upstream != asked.Name {
-		q.trace.Add(report.StepRename, "the upstreams know it as %s", upstream)
-	}
-}
-
-func traceCache(q *question, e *cache.Entry) {
-	trace, now := q.trace, q.asked
-	switch {
-	case e == nil:
-		trace.Add(report.StepCache, "miss")
-	case e.Fresh(now):
-		trace.Add(report.StepCache, "hit: fetched %s ago, kept for up to %s more",
-			(now - e.Fetched).Round(time.Millisecond), (e.Expires - now).Round(time.Millisecond))
-	case now < e.Expires:
-		trace.Add(report.StepCache, "miss: a change ended the cached answer")
-	default:
-		trace.Add(report.StepCache, "miss: the cached answer expired %s ago", (now - e.Expires).Round(time.Millisecond))
-	}
 }

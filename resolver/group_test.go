@@ -15,6 +15,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
@@ -45,6 +46,14 @@ func (p *fakePeer) set(change func()) {
 func (p *fakePeer) has(records ...string) { p.set(func() { p.records = records }) }
 func (p *fakePeer) Name() string          { return p.zone }
 func (p *fakePeer) Address() string       { return p.zone + ":8054" }
+
+func (p *fakePeer) Explain(context.Context, string, uint16) (report.Verdict, error) {
+	return report.Verdict{}, remote.ErrTooOld
+}
+
+func (p *fakePeer) Services(context.Context, string) (remote.Listing, error) {
+	return remote.Listing{}, remote.ErrTooOld
+}
 
 func (p *fakePeer) Down() bool {
 	p.mu.Lock()

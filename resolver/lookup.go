@@ -28,6 +28,7 @@ type question struct {
 	name  []byte // in wire form and lower case
 	qtype uint16
 	asked time.Duration
+	fresh bool // The cache is to be bypassed.
 	trace *report.Trace
 }
 
@@ -44,13 +45,13 @@ func (r *Resolver) direct(q *question, wait waitFunc) (answer fetch.Answer, hit 
 		traceRoute(q)
 		traceCache(q, entry)
 	}
-	if entry != nil && entry.Fresh(q.asked) && entry.Fetched >= rt.NotBefore {
+	if entry != nil && entry.Fresh(q.asked) && entry.Fetched >= rt.NotBefore && !q.fresh {
 		return fetch.Answer{Entry: entry}, true
 	}
 	if rt.Expected != nil {
 		return rt.Refusal, false
 	}
-	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked, Old: entry}
+	req := fetch.Request{Fetcher: rt, Queue: rt.Queue, Settings: &rt.Table.Settings, Trace: q.trace, Asked: q.asked, Fresh: q.fresh, Old: entry}
 	return r.engine.Miss(&key, &req, wait)
 }
 
@@ -65,7 +66,7 @@ func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, w
 		}
 		traceCache(q, entry)
 	}
-	if entry != nil && entry.Fresh(q.asked) {
+	if entry != nil && entry.Fresh(q.asked) && !q.fresh {
 		return fetch.Answer{Entry: entry}, true
 	}
 	rt := q.route
@@ -82,7 +83,7 @@ func (r *Resolver) derived(q *question, view *route.View, direct fetch.Answer, w
 // lookup is the one way in which a group or an alias asks for another answer. It
 // is a [route.Lookup].
 func (r *Resolver) lookup(query route.Query, done func(fetch.Answer)) {
-	q := question{route: query.Route, name: dnsname.ToWire(query.Name), qtype: query.Type, asked: r.engine.Now(), trace: query.Trace}
+	q := question{route: query.Route, name: dnsname.ToWire(query.Name), qtype: query.Type, asked: r.engine.Now(), trace: query.Trace, fresh: query.Fresh}
 	if !query.Direct && q.alwaysDerived(query.View) {
 		r.deriveNested(&q, query, fetch.Answer{}, done)
 		return
@@ -144,7 +145,7 @@ func (r *Resolver) deriveFromParts(q *route.Query, direct fetch.Answer) (source.
 }
 
 func derivedRequest(q *question, derive derivation) fetch.Request {
-	return fetch.Request{Fetcher: derive, Queue: q.route.Derived, Settings: &q.route.Table.Settings, Trace: q.trace, Asked: q.asked}
+	return fetch.Request{Fetcher: derive, Queue: q.route.Derived, Settings: &q.route.Table.Settings, Trace: q.trace, Asked: q.asked, Fresh: q.fresh}
 }
 
 // derivation is a function as a [fetch.Fetcher].

@@ -29,6 +29,7 @@ func (r *Resolver) AnswerPeer(ctx context.Context, query []byte, announced func(
 	a.party = peer
 	a.names = remote.Caller(ctx)
 	a.announced = announced
+	a.fresh = remote.IsFresh(ctx) && r.peerDiagnoses.Allow()
 	patient, cancel := leaveTimeToReply(ctx)
 	defer cancel()
 	answer, err := a.resolveAndWait(patient, query, netip.Addr{})

@@ -3,6 +3,7 @@ package resolver
 import (
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
 )
@@ -10,9 +11,11 @@ import (
 // logReply writes one line of the query log. The name is safe to log, because
 // its presentation form escapes every octet that is not printable.
 func (a *asker) logReply(reply *stats.Reply, bytes int) {
-	client := "" // A peer has no address.
+	client := ""
 	if a.client.IsValid() {
 		client = a.client.Unmap().String()
+	} else if len(a.names) > 0 {
+		client = display.Text(display.Zone(a.names[0])) // A peer goes by its certificate.
 	}
 	a.config.QueryLog.Info("query",
 		"client", client, "transport", a.transport.String(),

@@ -62,6 +62,9 @@ func (a *asker) render(dst []byte, answer fetch.Answer, now time.Duration) []byt
 			supplier.Count(a.stripe)
 		}
 	}
+	if a.trace != nil {
+		a.drawn = entry
+	}
 	if config.QueryLog != nil {
 		a.logReply(&reply, len(dst)-start)
 	}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
+
 	"github.com/zoneferry/zoneferry/internal/private"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/resolver/internal/cache"
@@ -24,11 +26,13 @@ import (
 
 // Resolver answers queries. Its methods may be called from any goroutine.
 type Resolver struct {
-	log          *slog.Logger
-	engine       *fetch.Engine
-	current      atomic.Pointer[snapshot]
-	waiters      sync.Pool
-	replyBuffers sync.Pool
+	log     *slog.Logger
+	engine  *fetch.Engine
+	current atomic.Pointer[snapshot]
+	// Operators and peers have a limit each on explanations and listings.
+	diagnoses, peerDiagnoses *rate.Limiter
+	waiters                  sync.Pool
+	replyBuffers             sync.Pool
 
 	queries    *stats.Queries
 	unrouted   stats.Zone
@@ -64,11 +68,16 @@ func New(cfg Config, log *slog.Logger) *Resolver {
 		log = slog.New(slog.DiscardHandler)
 	}
 	r := &Resolver{log: log, engine: fetch.New(cfg.CacheBytes, log), queries: stats.NewQueries()}
+	r.diagnoses = rate.NewLimiter(diagnosesPerSecond, diagnosisBurst)
+	r.peerDiagnoses = rate.NewLimiter(diagnosesPerSecond, diagnosisBurst)
 	r.marks.seed = maphash.MakeSeed()
 	r.hostLookups = fetch.NewQueue(lookuphost.MaxFetches)
 	r.Apply(cfg)
 	if cfg.Private != nil {
-		*cfg.Private = private.Resolver{NewExportSession: r.newExportSession, Explain: r.explain}
+		*cfg.Private = private.Resolver{
+			NewExportSession: r.newExportSession, Explain: r.explain, Services: r.services,
+			ExplainToPeer: r.explainToPeer, ListToPeer: r.listToPeer,
+		}
 	}
 	return r
 }

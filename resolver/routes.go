@@ -84,7 +84,10 @@ func (p *peerSources) update(routes []remote.Route) {
 		queue := cmp.Or(next.queues[nearest], p.queues[nearest], fetch.NewQueue(learned.MaxFetches))
 		next.byZone[heard.Name] = zone
 		next.queues[nearest] = queue
-		next.specs = append(next.specs, route.Spec{Zone: heard.Name, Source: zone, Origin: zone, Queue: queue, Distance: heard.Distance, Cordoned: heard.Cordoned})
+		next.specs = append(next.specs, route.Spec{
+			Zone: heard.Name, Source: zone, Origin: zone, Queue: queue, Peer: zone.Peer,
+			Distance: heard.Distance, Cordoned: heard.Cordoned,
+		})
 	}
 	*p = next
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
@@ -36,6 +37,7 @@ type asker struct {
 	announced func(zone string) bool
 	trace     *report.Trace
 	transport stats.Transport
+	fresh     bool // The cache is to be bypassed.
 	stripe    int
 
 	config  *snapshot
@@ -47,6 +49,7 @@ type asker struct {
 	asked  time.Duration
 	hit    bool
 	waited bool
+	drawn  *cache.Entry // what the reply was made from, if there is a trace
 	query  wire.Query
 }
 
@@ -156,5 +159,5 @@ func (a *asker) viewIn(v *views) *route.View {
 }
 
 func (a *asker) question() question {
-	return question{route: a.route, name: a.query.Name(), qtype: a.query.Type, asked: a.asked, trace: a.trace}
+	return question{route: a.route, name: a.query.Name(), qtype: a.query.Type, asked: a.asked, trace: a.trace, fresh: a.fresh}
 }

@@ -64,3 +64,13 @@ func Escape(s string) string {
 	}
 	return string(out)
 }
+
+// List joins names with commas. It gives the first ten, and counts the rest.
+func List(names []string) string {
+	const most = 10
+	text := strings.Join(names[:min(len(names), most)], ", ")
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
+}

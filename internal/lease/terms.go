@@ -35,6 +35,8 @@ type Terms struct {
 	// Instances is set for the name of a service. It reads the service's
 	// instances from the API, and reports whether any change will end Stamps.
 	Instances func(ctx context.Context) (instances []Instance, leased bool, err error)
+	// Catalog is set for the cluster's domain itself. It reads the list of services.
+	Catalog func(ctx context.Context) (*Catalog, error)
 	// Departure is set if the name is in a datacenter that the API lists or has
 	// listed. It reports whether that datacenter has left the list, and how long
 	// ago. With recheck it reads the list first, and may block for a moment.
@@ -43,6 +45,15 @@ type Terms struct {
 
 // ErrHiddenByACLs is how [Terms.Instances] fails if the token may not see them.
 var ErrHiddenByACLs = errors.New("ACLs hide the service from the gateway's token")
+
+// Catalog is the services of the API's own datacenter. It must not be changed.
+type Catalog struct {
+	// Services has each service's tags, by its lower-case name.
+	Services map[string][]string
+	// Filtered means that ACLs hide some services from the token.
+	Filtered    bool
+	Datacenters []string
+}
 
 // Instance is one registered instance of a service.
 type Instance struct {

@@ -1,5 +1,6 @@
 // Package remote is what the resolver and the federation know of each other:
-// zones that peers serve, and answers that cross a link. It may import lease.
+// zones that peers serve, and answers that cross a link. It may import lease
+// and report.
 package remote
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // ErrUnannounced is the reply to a peer that asks outside the announced zones.
@@ -57,7 +59,11 @@ type Peer interface {
 	Name() string
 	// Down reports whether a query is expected to fail. It does not block.
 	Down() bool
+	// Query asks the peer to bypass its cache if [IsFresh] is true of ctx.
 	Query(ctx context.Context, message []byte) (Answer, error)
+	// Explain and Services fail with ErrTooOld if the peer does not know them.
+	Explain(ctx context.Context, name string, qtype uint16) (report.Verdict, error)
+	Services(ctx context.Context, zone string) (Listing, error)
 }
 
 // Answer is a DNS reply on its way between gateways.
@@ -88,3 +94,21 @@ func Caller(ctx context.Context) []string {
 	names, _ := ctx.Value(callerKey{}).([]string)
 	return names
 }
+
+// ErrTooOld is the error for a call that the peer's release does not have.
+var ErrTooOld = errors.New("the peer runs a release that cannot say")
+
+// Listing is the services that a peer exports to us from one cluster.
+type Listing struct {
+	// Zone is the one that the cluster goes by. It may not be the one that was asked.
+	Zone  string
+	Names []string
+}
+
+type freshKey struct{}
+
+// WithFresh marks a query as one that is to bypass the cache.
+func WithFresh(ctx context.Context) context.Context { return context.WithValue(ctx, freshKey{}, true) }
+
+// IsFresh reports whether [WithFresh] has marked a query.
+func IsFresh(ctx context.Context) bool { return ctx.Value(freshKey{}) != nil }

@@ -62,6 +62,8 @@ type ExplainRequest struct {
 	// As is a name in a peer's certificate, or "anonymous". If it is set, the
 	// query is answered as it would be for that outsider.
 	As string
+	// Fresh bypasses the cache.
+	Fresh bool
 }
 
 // Explanation is one real query, and what happened to it.
@@ -72,6 +74,7 @@ type Explanation struct {
 	Seconds float64 `json:"duration_seconds"`
 	Rcode   string  `json:"rcode"`
 	Reason  string  `json:"reason,omitempty"` // the reply's Extended DNS Error
+	Verdict Verdict `json:"verdict"`
 	// The records, in zone-file form.
 	Answer     []string `json:"answer"`
 	Authority  []string `json:"authority"`

@@ -146,6 +146,16 @@ func (c *catalog) serviceTerms(k key, slot *slot) lease.Terms {
 	return c.terms(stamps, listed, slot.namedAt)
 }
 
+// currentServices returns the list of services, or nil if it may be out of date.
+func (c *catalog) currentServices() map[string][]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reason() != "" {
+		return nil
+	}
+	return c.services
+}
+
 // lacks reports whether a service is known not to be registered.
 func (c *catalog) lacks(k key) bool {
 	c.mu.Lock()

@@ -179,12 +179,7 @@ func later(a, b time.Time) time.Time {
 
 // takeServices names the services that came, went or changed their tags.
 func (c *catalog) takeServices(content map[string][]string, first bool) {
-	services := make(map[string][]string, len(content))
-	for name, tags := range content {
-		name = strings.ToLower(name)
-		services[name] = append(services[name], tags...)
-		slices.Sort(services[name])
-	}
+	services := lowerCased(content)
 	if !first {
 		for name, tags := range services {
 			if old, known := c.services[name]; !known || !slices.Equal(old, tags) {
@@ -198,6 +193,17 @@ func (c *catalog) takeServices(content map[string][]string, first bool) {
 		}
 	}
 	c.services = services
+}
+
+// lowerCased returns the list of services by lower-case name, with sorted tags.
+func lowerCased(content map[string][]string) map[string][]string {
+	services := make(map[string][]string, len(content))
+	for name, tags := range content {
+		name = strings.ToLower(name)
+		services[name] = append(services[name], tags...)
+		slices.Sort(services[name])
+	}
+	return services
 }
 
 func (c *catalog) takeNodes(content []node, _ bool) {

@@ -45,13 +45,41 @@ func (r *instanceReader) forTerms(k key, judge lease.Judge) func(context.Context
 	}
 }
 
-func (r *instanceReader) read(ctx context.Context, k key) ([]instance, error) {
+// forCatalog returns the function for [lease.Terms.Catalog].
+func (r *instanceReader) forCatalog(datacenters []string) func(context.Context) (*lease.Catalog, error) {
+	return func(ctx context.Context) (*lease.Catalog, error) {
+		if services := r.catalog.currentServices(); services != nil {
+			return &lease.Catalog{Services: services, Datacenters: datacenters}, nil
+		}
+		if err := r.awaitTurn(ctx); err != nil {
+			return nil, fmt.Errorf("reading the API: %s", describe(err))
+		}
+		defer r.endTurn()
+		var content map[string][]string
+		reply, err := read(ctx, r.client, "/v1/catalog/services", api.QueryOptions{AllowStale: true}, nil, &content)
+		if err != nil {
+			return nil, fmt.Errorf("reading the API: %s", describe(err))
+		}
+		return &lease.Catalog{Services: lowerCased(content), Filtered: reply.filtered, Datacenters: datacenters}, nil
+	}
+}
+
+func (r *instanceReader) awaitTurn(ctx context.Context) error {
 	select {
 	case r.reading <- struct{}{}:
-		defer func() { <-r.reading }()
+		return nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
+}
+
+func (r *instanceReader) endTurn() { <-r.reading }
+
+func (r *instanceReader) read(ctx context.Context, k key) ([]instance, error) {
+	if err := r.awaitTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer r.endTurn()
 	o, err := observe(ctx, r.client, k, nil, false)
 	if err != nil {
 		return nil, err

@@ -118,6 +118,9 @@ func (w *Watcher) Track(name string) lease.Terms {
 		return w.catalog.reverseTerms()
 	}
 	datacenters := w.health.datacenters.known()
+	if name == w.cfg.Domain {
+		return lease.Terms{Stamps: []lease.Stamp{w.catalog.everything.Stamp()}, Catalog: w.reader.forCatalog(datacenters)}
+	}
 	form := parseName(name, w.cfg.Domain, datacenters)
 	datacenter, inDatacenter := datacenterOf(placeOf(form))
 

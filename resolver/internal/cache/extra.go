@@ -11,6 +11,8 @@ import (
 type Extra struct {
 	// Instances is the answer of a cluster's API, which has no records.
 	Instances []lease.Instance
+	// Catalog is its answer for the zone itself.
+	Catalog *lease.Catalog
 	// InstanceCount is the number of healthy instances behind an SRV answer. It
 	// is 0 unless the records do not show it, or a peer has said.
 	InstanceCount int
@@ -60,6 +62,11 @@ func (x *Extra) cost() int64 {
 	const perInstance, perString, perTagged = 160, 32, 96
 	const pointer = 8
 	cost := allocated(int(unsafe.Sizeof(*x))) + pointer*cap(x.Suppliers)
+	if x.Catalog != nil {
+		for _, tags := range x.Catalog.Services {
+			cost += perTagged + perString*len(tags)
+		}
+	}
 	for _, choice := range x.Choices {
 		cost += int(unsafe.Sizeof(choice)) + entryBytes + allocated(choice.Entry.Size()) + int(choice.Entry.Extra.cost())
 	}

@@ -78,12 +78,12 @@ func countInstances(endpoints []endpoint) int {
 // ownEndpoints returns the instances that DNS shows for the asker's tag and the rule's.
 func (r *request) ownEndpoints() (endpoints []endpoint, exists bool, err error) {
 	asked := r.name
-	asked.tag = cmp.Or(asked.tag, r.rule.Tag)
+	asked.Tag = cmp.Or(asked.Tag, r.rule.Tag)
 	endpoints, exists, err = r.endpointsInDNS(asked)
-	if err != nil || r.rule.Tag == "" || r.rule.Tag == asked.tag {
+	if err != nil || r.rule.Tag == "" || r.rule.Tag == asked.Tag {
 		return endpoints, exists, err
 	}
-	asked.tag = r.rule.Tag
+	asked.Tag = r.rule.Tag
 	allowed, _, err := r.endpointsInDNS(asked)
 	isAllowed := map[endpoint]bool{}
 	for _, e := range allowed {
@@ -130,7 +130,7 @@ func (r *request) endpointsInDNS(n name) (endpoints []endpoint, exists bool, err
 
 // taggedEndpoints returns the tagged address of each healthy instance that has one.
 func (r *request) taggedEndpoints() (endpoints []endpoint, exists bool, err error) {
-	if r.name.port != "" {
+	if r.name.Port != "" {
 		return nil, false, nil // A tagged address has no named ports.
 	}
 	instances, err := r.instances()
@@ -138,7 +138,7 @@ func (r *request) taggedEndpoints() (endpoints []endpoint, exists bool, err erro
 		return nil, false, err
 	}
 	for _, in := range r.healthy(instances) {
-		if !in.HasTag(r.name.tag) || !in.HasTag(r.rule.Tag) {
+		if !in.HasTag(r.name.Tag) || !in.HasTag(r.rule.Tag) {
 			continue
 		}
 		exists = true
@@ -161,7 +161,7 @@ func (r *request) healthy(instances []lease.Instance) []lease.Instance {
 		return healthy
 	}
 	// Only DNS shows whether Consul is set to leave out the instances that warn.
-	records, err := r.lookUp(name{service: r.name.service}, dns.TypeSRV)
+	records, err := r.lookUp(name{Service: r.name.Service}, dns.TypeSRV)
 	if err == nil && records.Note == nil && len(records.Set) <= len(passing) {
 		return passing
 	}

@@ -4,7 +4,6 @@
 package export
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,19 +71,19 @@ func (r *request) answer() (wire.Records, error) {
 	var ok bool
 	r.name, ok = parse(r.Route, r.Prefix())
 	if !ok {
-		r.Trace.Add(report.StepExport, "hidden: only the names of services are exported")
+		r.Trace.Add(report.StepExport, Hidden+"only the names of services are exported")
 		return r.missing(), nil
 	}
-	if r.name.srvOnly && r.Type != dns.TypeSRV {
+	if r.name.OnlySRV && r.Type != dns.TypeSRV {
 		return r.missing(), nil
 	}
 	if err := r.findRule(); err != nil || r.rule == nil {
 		return r.missing(), err
 	}
-	if r.name.datacenter != "" {
-		isOwn, err := r.isOwnDatacenter(r.name.datacenter, r.name.service)
+	if r.name.Datacenter != "" {
+		isOwn, err := r.isOwnDatacenter(r.name.Datacenter, r.name.Service)
 		if err != nil || !isOwn {
-			r.Trace.Add(report.StepExport, "hidden: other datacenters are not exported")
+			r.Trace.Add(report.StepExport, Hidden+"other datacenters are not exported")
 			return r.missing(), err
 		}
 	}
@@ -115,7 +114,7 @@ func (r *request) answerAlikeForAll() (source.Result, bool) {
 func (r *request) findRule() error {
 	for i := range r.Route.Exports {
 		rule := &r.Route.Exports[i]
-		if !rule.AppliesTo(r.View.Names) || !rule.Names(r.name.service) {
+		if !rule.AppliesTo(r.View.Names) || !rule.Names(r.name.Service) {
 			continue
 		}
 		if rule.Tag != "" {
@@ -132,7 +131,7 @@ func (r *request) findRule() error {
 		r.Trace.Add(report.StepExport, "exports[%d] applies: %s", i, describe(rule))
 		return nil
 	}
-	r.Trace.Add(report.StepExport, "hidden: no rule exports %s to %s", r.name.service, strings.Join(r.View.Names, ", "))
+	r.Trace.Add(report.StepExport, Hidden+"no rule exports %s to %s", r.name.Service, strings.Join(r.View.Names, ", "))
 	return nil
 }
 
@@ -154,12 +153,7 @@ func describe(rule *rules.Export) string {
 
 // instances returns the service's instances from the API, healthy or not.
 func (r *request) instances() ([]lease.Instance, error) {
-	if r.Route.Instances == nil {
-		return nil, errors.New("an export rule needs Consul's API, and the cluster has none")
-	}
-	query := r.Next(r.Route.Instances, r.fullName(name{service: r.name.service}), dns.TypeSRV)
-	query.Direct = true
-	answer := query.Wait()
+	answer := r.WaitAPI(r.fullName(name{Service: r.name.Service}))
 	if answer.Failed() {
 		return nil, answer.Err()
 	}
@@ -186,7 +180,7 @@ func (r *request) missing() wire.Records { return source.Missing(r.Zone).Records
 // hideDroppedAlias is the answer for an alias whose target has no name in the
 // zone. No rule can be applied to such a target, so it counts as hidden.
 func (r *request) hideDroppedAlias() wire.Records {
-	r.Trace.Add(report.StepExport, "hidden: it is an alias for a name outside the cluster's domain")
+	r.Trace.Add(report.StepExport, Hidden+"it is an alias for a name outside the cluster's domain")
 	return r.missing()
 }
 

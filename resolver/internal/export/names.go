@@ -15,46 +15,15 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
-// name is a name that an outsider may be shown, if a rule allows it.
-type name struct {
-	// service is the whole prefix for a cluster of type dns.
-	service    string
-	tag        string
-	datacenter string
-	port       string // from <name>.port
-	// srvOnly is true of _web._tcp with no "service" label, which has no other type.
-	srvOnly bool
-}
+// name is a name that an outsider may be shown, if a rule allows it. For a
+// cluster of type dns, its Service is the whole prefix.
+type name = consuldns.ServiceName
 
-// parse recognises the forms of a service's name.
 func parse(rt *route.Route, prefix string) (n name, ok bool) {
 	if !rt.Consul {
-		n.service = strings.TrimSuffix(prefix, ".")
-		return n, !strings.Contains(prefix, `\`)
+		return name{Service: strings.TrimSuffix(prefix, ".")}, !strings.Contains(prefix, `\`)
 	}
-	form := dnsname.ParseForm(prefix)
-	subject, place := form.Subject, form.Place
-	last := len(subject) - 1
-	switch {
-	case form.RFC2782() && (form.Kind == "" || form.Kind == "service" && last == 1):
-		n.service = subject[0][1:]
-		if subject[1] != "_tcp" {
-			n.tag = subject[1][1:]
-		}
-		if form.Kind == "" {
-			place = subject[2:]
-			n.srvOnly = !rt.ServiceDomain
-		}
-	case last < 0:
-	case form.Kind == "service", form.Kind == "" && (rt.ServiceDomain || rt.ShortNames && last == 0):
-		n.service = subject[last]
-		n.tag = strings.Join(subject[:last], ".")
-	}
-	// Consul is asked a name that is built from these parts. A service that
-	// begins with an underscore could make it read that name another way. A
-	// slash could do the same to the path of an API request.
-	plain := n.service != "" && n.service[0] != '_' && !strings.Contains(n.service, "/") && !strings.Contains(prefix, `\`)
-	return n, plain && n.parsePlace(place)
+	return consuldns.ParseService(prefix, rt.Traits)
 }
 
 // parseAddrInDatacenter recognises <hex>.addr.<datacenter>.
@@ -67,39 +36,11 @@ func parseAddrInDatacenter(rt *route.Route, prefix string) (addr netip.Addr, dat
 	return addr, form.Place[0], ok
 }
 
-// parsePlace accepts a datacenter and a named port, and nothing else.
-func (n *name) parsePlace(place []string) bool {
-	if len(place) == 1 {
-		n.datacenter = place[0]
-		return true
-	}
-	for ; len(place) >= 2; place = place[2:] {
-		switch {
-		case place[1] == "dc" && n.datacenter == "":
-			n.datacenter = place[0]
-		case place[1] == "port" && n.port == "":
-			n.port = place[0]
-		default:
-			return false
-		}
-	}
-	return len(place) == 0
-}
-
 // fullName returns the name to ask the source. It has no datacenter, so it means
 // the cluster's own.
 func (r *request) fullName(n name) string {
-	prefix := n.service + "."
-	if n.tag != "" {
-		prefix = n.tag + "." + prefix
-	}
-	if r.Route.Consul && !r.namesOmitKind() {
-		prefix += "service."
-	}
-	if n.port != "" {
-		prefix += n.port + ".port."
-	}
-	return dnsname.Join(prefix, r.Zone)
+	n.Datacenter = ""
+	return dnsname.Join(n.Prefix(!r.Route.Consul || r.namesOmitKind()), r.Zone)
 }
 
 // namesOmitKind reports whether the domain itself supplies the label "service".
@@ -112,7 +53,7 @@ func (r *request) namesOmitKind() bool {
 // then the given service, since an admin partition has no servers.
 func (r *request) isOwnDatacenter(datacenter, service string) (bool, error) {
 	for _, witness := range []string{"consul", service} {
-		records, err := r.lookUp(name{service: witness}, dns.TypeSRV)
+		records, err := r.lookUp(name{Service: witness}, dns.TypeSRV)
 		if err != nil {
 			return false, err
 		}

@@ -19,7 +19,7 @@ import (
 // many of them as of SRV records, and an alias keeps its CNAME.
 func (r *request) passesAddressesThrough() bool {
 	rule := r.rule
-	needsBothTags := rule.Tag != "" && r.name.tag != "" && r.name.tag != rule.Tag
+	needsBothTags := rule.Tag != "" && r.name.Tag != "" && r.name.Tag != rule.Tag
 	return r.Type != dns.TypeSRV && len(rule.Via) == 0 && rule.TaggedAddress == "" && !needsBothTags
 }
 
@@ -65,7 +65,7 @@ func (r *request) passThrough() (wire.Records, error) {
 // reports whether the rule's ranges left any out.
 func (r *request) addresses(family uint16) (records wire.Records, withheld bool, err error) {
 	asked := r.name
-	asked.tag = cmp.Or(r.rule.Tag, asked.tag)
+	asked.Tag = cmp.Or(r.rule.Tag, asked.Tag)
 	full := r.fullName(asked)
 	if dnsname.TooLong(full) {
 		return r.missing(), false, nil

@@ -56,6 +56,8 @@ type Request struct {
 	Trace    *report.Trace
 	// Asked is when the query arrived. The deadline runs from then.
 	Asked time.Duration
+	// Fresh means that Old may be fresh, and is to be fetched again all the same.
+	Fresh bool
 	// Old is the entry that the cache holds, if any. It is no longer fresh.
 	Old *cache.Entry
 }

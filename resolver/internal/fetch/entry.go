@@ -45,7 +45,7 @@ func (e *Engine) build(key *cache.Key, req *Request, deadline time.Duration) (en
 	}
 	res, err := req.Fetcher.Fetch(source.Question{
 		Name: dnsname.FromWire(key.Name), Type: key.Type, Deadline: e.born.Add(deadline), Trace: req.Trace,
-		HasRecords: HasRecords(req.Old),
+		Fresh: req.Fresh, HasRecords: HasRecords(req.Old),
 	})
 	if err != nil {
 		return Failure(err).Entry

@@ -37,7 +37,7 @@ type flight struct {
 func (e *Engine) Miss(key *cache.Key, req *Request, wait func() func(Answer)) (answer Answer, hit bool) {
 	staleIfFailed, staleIfShed := req.staleFallbacks()
 	failure := e.failures.Get(key)
-	if failure != nil && failure.Fresh(req.Asked) {
+	if failure != nil && failure.Fresh(req.Asked) && !req.Fresh {
 		req.Trace.Add(report.StepCache, "a fetch failed within the last second, and is not repeated yet")
 		return orStale(failure, staleIfFailed), false
 	}

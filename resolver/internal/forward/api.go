@@ -2,6 +2,7 @@ package forward
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -20,21 +21,26 @@ type API struct{ *Source }
 // Down is false: the state of the DNS servers says nothing of the API.
 func (API) Down() bool { return false }
 
-// Fetch answers a service's name with an entry that holds its instances.
+// Fetch answers a service's name with an entry that holds its instances, and the
+// zone's own name with one that holds the list of services.
 func (a API) Fetch(q source.Question) (source.Result, error) {
 	terms := a.track(a.newRenaming(&q).inner)
-	if terms.Instances == nil {
-		return source.Result{}, fmt.Errorf("cluster %s: the API cannot be asked about this name", a.cfg.Name)
-	}
 	ctx, cancel := context.WithDeadline(context.Background(), q.Deadline)
 	defer cancel()
-	q.Trace.Add(report.StepAttempt, "asking the API for the instances")
-	instances, leased, err := terms.Instances(ctx)
+	q.Trace.Add(report.StepAttempt, "asking the API")
+	res := source.Result{Extra: new(cache.Extra)}
+	res.Stamps = terms.Stamps
+	var err error
+	switch {
+	case terms.Instances != nil:
+		res.Extra.Instances, res.Leased, err = terms.Instances(ctx)
+	case terms.Catalog != nil:
+		res.Extra.Catalog, err = terms.Catalog(ctx)
+	default:
+		err = errors.New("the API cannot be asked about this name")
+	}
 	if err != nil {
 		return source.Result{}, fmt.Errorf("cluster %s: %w", a.cfg.Name, err)
 	}
-	res := source.Result{Extra: &cache.Extra{Instances: instances}}
-	res.Stamps = terms.Stamps
-	res.Leased = leased
 	return res, nil
 }

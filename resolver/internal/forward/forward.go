@@ -184,6 +184,12 @@ func (s *Source) exchange(name string, qtype uint16, q *source.Question) (upstre
 	return upstream.Reply{}, err
 }
 
+// DeniedByACLs reports whether there is evidence that ACLs deny some server's DNS token.
+func (s *Source) DeniedByACLs() bool {
+	servers, _ := s.pool.Report()
+	return slices.ContainsFunc(servers, func(u report.Upstream) bool { return u.State == report.Denied })
+}
+
 // Report describes the cluster and its servers.
 func (s *Source) Report() report.Cluster {
 	status := report.Cluster{Name: s.cfg.Name, Type: "dns", Domain: s.cfg.Domain, State: report.Up}

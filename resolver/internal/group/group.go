@@ -25,32 +25,9 @@ func Resolve(q *route.Query) (source.Result, error) {
 	if res, ok := consuldns.AnswerLocally(&q.Question); ok {
 		return res, nil
 	}
-	form := dnsname.ParseForm(q.Prefix())
-	policy, rule := q.Route.Group.PolicyFor(serviceOf(form))
-	if rule >= 0 {
-		q.Trace.Add(report.StepMember, "the group's rules[%d] applies: %s", rule, policy)
-	}
-	p := poll{query: q, policy: policy, incomplete: policy.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
-	if hasInstances(form) {
-		p.minInstances = policy.MinInstances
-	}
-	if len(policy.Members) == 0 && !p.incomplete {
-		return source.Result{}, errNoMembers
-	}
-	p.answers = make([]memberAnswer, 0, len(policy.Members))
-	for _, member := range policy.Members {
-		prefix, ok := memberPrefix(member.Route, q.Prefix(), form)
-		if !ok || q.View.Outsider && !member.Local {
-			continue
-		}
-		name := dnsname.Join(prefix, member.Zone)
-		if dnsname.TooLong(name) {
-			return source.Result{}, source.ErrTooLong
-		}
-		p.answers = append(p.answers, memberAnswer{member: member, name: name, noDataIsRepair: isRepair(member.Route, prefix, name, q.Type)})
-		if form.Kind == "virtual" {
-			break
-		}
+	p, err := newPoll(q)
+	if err != nil {
+		return source.Result{}, err
 	}
 	answers, err := p.run()
 	if err != nil {
@@ -68,6 +45,51 @@ func Resolve(q *route.Query) (source.Result, error) {
 		res.Note = noteUnknownCluster(q)
 	}
 	return res, err
+}
+
+// newPoll chooses the policy for a query, and what to ask each of its members.
+func newPoll(q *route.Query) (*poll, error) {
+	form := dnsname.ParseForm(q.Prefix())
+	policy, rule := q.Route.Group.PolicyFor(serviceOf(form))
+	if rule >= 0 {
+		q.Trace.Add(report.StepMember, "the group's rules[%d] applies: %s", rule, policy)
+	}
+	p := &poll{query: q, policy: policy, incomplete: policy.Incomplete && form.Kind != "virtual" && !q.View.Outsider}
+	if hasInstances(form) {
+		p.minInstances = policy.MinInstances
+	}
+	if len(policy.Members) == 0 && !p.incomplete {
+		return nil, errNoMembers
+	}
+	p.answers = make([]memberAnswer, 0, len(policy.Members))
+	for _, member := range policy.Members {
+		prefix, ok := memberPrefix(member.Route, q.Prefix(), form)
+		if !ok || q.View.Outsider && !member.Local {
+			continue
+		}
+		name := dnsname.Join(prefix, member.Zone)
+		if dnsname.TooLong(name) {
+			return nil, source.ErrTooLong
+		}
+		p.answers = append(p.answers, memberAnswer{member: member, name: name, noDataIsRepair: isRepair(member.Route, prefix, name, q.Type)})
+		if form.Kind == "virtual" {
+			break
+		}
+	}
+	return p, nil
+}
+
+// MemberQueries returns what the group would ask each of its members for q.
+func MemberQueries(q *route.Query) []route.Query {
+	p, err := newPoll(q)
+	if err != nil {
+		return nil
+	}
+	queries := make([]route.Query, len(p.answers))
+	for i, a := range p.answers {
+		queries[i] = q.Next(a.member.Route, a.name, q.Type)
+	}
+	return queries
 }
 
 // serviceOf returns what a group's rules are matched against: the service in one

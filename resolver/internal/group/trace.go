@@ -9,6 +9,10 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 )
 
+// UsedBecause stands between a member and the reason, in the step that says why
+// it was used.
+const UsedBecause = " is used: "
+
 // traceChoice says what became of each member.
 func (p *poll) traceChoice(answers, chosen []memberAnswer) {
 	if p.query.Trace == nil {
@@ -17,7 +21,7 @@ func (p *poll) traceChoice(answers, chosen []memberAnswer) {
 	for i, a := range p.answers {
 		isChosen := slices.ContainsFunc(chosen, func(other memberAnswer) bool { return other.member.Route == a.member.Route })
 		if isChosen {
-			p.query.Trace.Add(report.StepMember, "%s is used: %s", a.member.Zone, p.whyUsed(a, len(chosen)))
+			p.query.Trace.Add(report.StepMember, "%s%s%s", a.member.Zone, UsedBecause, p.whyUsed(a, len(chosen)))
 		} else if a.member.Tier == route.Cordoned {
 			p.query.Trace.Add(report.StepMember, "%s is passed over: it is cordoned", a.member.Zone)
 		} else if i < len(answers) {

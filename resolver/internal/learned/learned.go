@@ -79,6 +79,12 @@ func describe(p remote.Peer) string {
 	return p.Name() + " (" + p.Address() + ")"
 }
 
+// Peer returns the nearest peer that is up, or else the nearest.
+func (s *Source) Peer() remote.Peer {
+	peers := *s.peers.Load()
+	return peers[max(slices.IndexFunc(peers, func(p remote.Peer) bool { return !p.Down() }), 0)]
+}
+
 // UpstreamName returns the name unchanged: a peer does its own renaming.
 func (s *Source) UpstreamName(q source.Question) string { return q.Name }
 
@@ -86,6 +92,9 @@ func (s *Source) UpstreamName(q source.Question) string { return q.Name }
 func (s *Source) Fetch(q source.Question) (source.Result, error) {
 	ctx, cancel := context.WithDeadline(context.Background(), q.Deadline)
 	defer cancel()
+	if q.Fresh {
+		ctx = remote.WithFresh(ctx)
+	}
 	peers := *s.peers.Load()
 	if len(peers) == 1 {
 		return s.ask(ctx, peers[0], &q)

@@ -1,9 +1,12 @@
 package route
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -64,7 +67,7 @@ func (q *Query) FanOut() (permits fetch.FanOut, needed bool) {
 
 // Next returns a query that q's answer depends on.
 func (q *Query) Next(rt *Route, name string, qtype uint16) Query {
-	question := source.Question{Name: name, Type: qtype, Deadline: q.Deadline.Add(-nestingMargin), Trace: q.Trace}
+	question := source.Question{Name: name, Type: qtype, Deadline: q.Deadline.Add(-nestingMargin), Trace: q.Trace, Fresh: q.Fresh}
 	return Query{Question: rt.Scope(question), Route: rt, View: q.View, run: q.run, parent: q, aliases: q.aliases}
 }
 
@@ -81,6 +84,19 @@ func (q *Query) WaitDirect(name string, qtype uint16) fetch.Answer {
 	direct.Direct = true
 	return direct.Wait()
 }
+
+// WaitAPI returns what the cluster's API says of a name in q's zone.
+func (q *Query) WaitAPI(name string) fetch.Answer {
+	if q.Route.Instances == nil {
+		return fetch.Failure(ErrNoAPI)
+	}
+	query := q.Next(q.Route.Instances, name, dns.TypeSRV)
+	query.Direct = true
+	return query.Wait()
+}
+
+// ErrNoAPI is the failure of [Query.WaitAPI] for a cluster that has none.
+var ErrNoAPI = errors.New("the gateway has no consul.address for the cluster")
 
 // FollowsAlias reports whether an alias led to this query.
 func (q *Query) FollowsAlias() bool { return q.aliases > 0 }

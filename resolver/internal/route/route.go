@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -60,6 +61,9 @@ type Spec struct {
 	// Untranslate is set on the reverse zones of a range that addresses are
 	// translated to. It is the range that they came from.
 	Untranslate *netip.Prefix
+	// DeniedByACLs is set for a local cluster, and Peer for a learned zone.
+	DeniedByACLs func() bool
+	Peer         func() remote.Peer
 	// Cordoned means that groups use the zone only for names that no other has.
 	Cordoned bool
 	// Distance orders the zones that a group's pattern matches, nearest first.

@@ -55,6 +55,8 @@ type Question struct {
 
 	// HasRecords means that the last answer to this question was not NXDOMAIN.
 	HasRecords bool
+	// Fresh asks that no cache is used, here or at a peer.
+	Fresh bool
 	// StaleFor is cache.stale.
 	StaleFor time.Duration
 

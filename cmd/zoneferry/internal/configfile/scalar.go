@@ -32,9 +32,9 @@ func describe(raw any) string {
 	}
 }
 
-// spelling returns a scalar as lower-case text, so that one parser serves every
+// asWritten returns a scalar as lower-case text, so that one parser serves every
 // file format and the environment. Anything else is "", which none accepts.
-func spelling(raw any) string {
+func asWritten(raw any) string {
 	switch raw := raw.(type) {
 	case string:
 		return strings.ToLower(strings.TrimSpace(raw))
@@ -66,7 +66,7 @@ func toText(raw any) (string, error) {
 }
 
 func toBool(raw any) (bool, error) {
-	switch spelling(raw) {
+	switch asWritten(raw) {
 	case "true", "yes", "on", "1":
 		return true, nil
 	case "false", "no", "off", "0":
@@ -76,7 +76,7 @@ func toBool(raw any) (bool, error) {
 }
 
 func toInteger(raw any, bits int) (int64, error) {
-	n, err := strconv.ParseInt(strings.ReplaceAll(spelling(raw), "_", ""), 10, bits)
+	n, err := strconv.ParseInt(strings.ReplaceAll(asWritten(raw), "_", ""), 10, bits)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, fmt.Errorf("%s is out of range; use a smaller number", describe(raw))
@@ -88,7 +88,7 @@ func toInteger(raw any, bits int) (int64, error) {
 
 // toDuration takes a bare 0, the one number that is the same in every unit.
 func toDuration(raw any) (time.Duration, error) {
-	text := spelling(raw)
+	text := asWritten(raw)
 	d, err := time.ParseDuration(spacedUnit.ReplaceAllString(text, "$1"))
 	switch {
 	case err == nil:
@@ -102,7 +102,7 @@ func toDuration(raw any) (time.Duration, error) {
 
 // toSize reads units as Kubernetes does: M is 1000*1000 and Mi is 1024*1024.
 func toSize(raw any) (int64, error) {
-	parts := sizeWithUnit.FindStringSubmatch(spelling(raw))
+	parts := sizeWithUnit.FindStringSubmatch(asWritten(raw))
 	if parts == nil {
 		return 0, fmt.Errorf("%s is not a size; write a number of bytes, or use a unit, such as 64MiB", describe(raw))
 	}

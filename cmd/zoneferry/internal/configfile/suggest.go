@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zoneferry/zoneferry/gateway"
+	"github.com/zoneferry/zoneferry/internal/spelling"
 )
 
 // suggest returns the remedy for an unknown key among fields, and the field
@@ -21,7 +22,7 @@ func suggest(name string, fields []field) (remedy, meant string) {
 		if len(name) >= len(f.name)+best {
 			continue
 		}
-		if distance := editDistance(name, f.name); distance < best {
+		if distance := spelling.Distance(name, f.name); distance < best {
 			best, meant = distance, f.name
 		}
 	}
@@ -64,27 +65,4 @@ func fieldNames(fields []field) string {
 		names[i] = f.name
 	}
 	return strings.Join(names, ", ")
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			if i == 0 || j == 0 {
-				d[i][j] = i + j
-				continue
-			}
-			change := d[i-1][j-1]
-			if a[i-1] != b[j-1] {
-				change++
-			}
-			d[i][j] = min(change, d[i-1][j]+1, d[i][j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }

@@ -1,0 +1,223 @@
+package verdict
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/spelling"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/export"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+)
+
+const (
+	didYouMean     = "Did you mean "
+	maxSuggestions = 3
+
+	// aclAdvice is for the token with which Consul's agents answer DNS.
+	aclAdvice = `Give it read on service_prefix "" and node_prefix "". From Consul 1.17 that is the agent's dns token. ` +
+		"Before that it is the default token, and widening that opens the catalog to any HTTP caller."
+)
+
+// deniedByConsul explains an NXDOMAIN from a local Consul cluster, with its API.
+func (j judge) deniedByConsul() report.Verdict {
+	if v, ok := j.notExported(); ok {
+		return v
+	}
+	name, isService := consuldns.ParseService(j.Prefix(), j.Route.Traits)
+	if !isService {
+		return j.deniedOtherForm()
+	}
+	catalog, err := j.catalog()
+	if err != nil {
+		return j.withoutAPI(err)
+	}
+	if name.Datacenter != "" && catalog.Datacenters != nil && !j.exportsApply() && !slices.Contains(catalog.Datacenters, name.Datacenter) {
+		return j.noSuchCluster(name.Datacenter, "Consul's datacenters are "+display.List(catalog.Datacenters))
+	}
+	tags, listed := catalog.Services[name.Service]
+	rule, shown := export.RuleFor(j.Route, j.View, name.Service, tags)
+	if !shown || j.exportsApply() && !listed {
+		return j.notRegistered(name, catalog)
+	}
+
+	answer := j.WaitAPI(j.serviceName(consuldns.ServiceName{Service: name.Service, Datacenter: j.shownDatacenter(name)}))
+	if answer.Failed() && strings.Contains(answer.Err().Error(), lease.ErrHiddenByACLs.Error()) {
+		return j.hiddenFromGateway()
+	} else if answer.Failed() {
+		return j.withoutAPI(answer.Err())
+	}
+	instances := slices.DeleteFunc(slices.Clone(answer.Entry.Extra.Instances), func(in lease.Instance) bool { return !in.HasTag(rule.Tag) })
+	if len(instances) == 0 {
+		return j.notRegistered(name, catalog)
+	}
+	return j.registered(name, instances, catalog)
+}
+
+// exportsApply reports whether the asker is an outsider whom exports restrict.
+func (j judge) exportsApply() bool { return j.View.Outsider && j.Route.Exports != nil }
+
+// shownDatacenter returns the datacenter to look in. Exports show only the cluster's own.
+func (j judge) shownDatacenter(name consuldns.ServiceName) string {
+	if j.exportsApply() {
+		return ""
+	}
+	return name.Datacenter
+}
+
+func (j judge) serviceName(name consuldns.ServiceName) string {
+	return dnsname.Join(name.Prefix(j.Route.ServiceDomain && !j.hasKind()), j.Zone)
+}
+
+// catalog returns the cluster's list of services.
+func (j judge) catalog() (*lease.Catalog, error) {
+	answer := j.WaitAPI(j.Zone)
+	if answer.Failed() {
+		return nil, answer.Err()
+	}
+	if answer.Stale() {
+		return nil, errors.New("the cluster's API is not answering")
+	}
+	return answer.Entry.Extra.Catalog, nil
+}
+
+// notExported tells an operator that exports hide a name which insiders can see.
+func (j judge) notExported() (v report.Verdict, ok bool) {
+	if !j.ForOperator || !j.exportsApply() {
+		return report.Verdict{}, false
+	}
+	hidden := slices.IndexFunc(j.Steps, func(step report.Step) bool { return strings.HasPrefix(step.Text, export.Hidden) })
+	inside := j.WaitDirect(j.Name, j.Type)
+	asker := display.Zone(j.View.Names[0])
+	fix := "Add a rule for it to the exports of " + j.source() + "."
+	switch {
+	case hidden >= 0 && inside.Entry.Rcode == dns.RcodeSuccess:
+		return newVerdict(report.NotExported, fix, "%s exists, but is hidden from %s: %s.", j.name(), asker, strings.TrimPrefix(j.Steps[hidden].Text, export.Hidden)), true
+	case inside.Entry.Rcode == dns.RcodeSuccess && inside.Entry.HasAnswers():
+		return newVerdict(report.NotExported, fix, "%s exists, but the exports show %s none of its instances, or hide the host that it leads to.", j.name(), asker), true
+	}
+	return report.Verdict{}, false
+}
+
+// deniedOtherForm explains a name that is not a service's.
+func (j judge) deniedOtherForm() report.Verdict {
+	kind := dnsname.ParseForm(j.Prefix()).Kind
+	switch {
+	case kind == "":
+		return j.notAServiceName()
+	case j.exportsApply():
+		return newVerdict(report.NotRegistered, "Ask for a service's name.", "%s is not the name of a service that %s offers here.", j.name(), j.source())
+	case j.Route.DeniedByACLs():
+		return j.hiddenFromDNS()
+	case kind == "node":
+		return newVerdict(report.NotRegistered, "Check the spelling against consul catalog nodes.", "The Consul of %s has no such node as in %s.", j.source(), j.name())
+	}
+	return newVerdict(report.NotFound, "Check the name in that Consul.",
+		"The Consul of %s denies %s. The gateway cannot look further into a .%s name in this form.", j.source(), j.name(), kind)
+}
+
+func (j judge) withoutAPI(why error) report.Verdict {
+	if j.Route.DeniedByACLs() {
+		return j.hiddenFromDNS()
+	}
+	fix := "Check the spelling and the service's health checks. With the API working, the gateway can tell which it is."
+	if j.Route.Instances == nil {
+		fix = "Check the spelling and the service's health checks. With consul.address set on that cluster, the gateway can tell which it is."
+	}
+	return newVerdict(report.NotFound, fix,
+		"The Consul of %s denies %s, so it is not registered, has no healthy instance, or is hidden by ACLs; the API cannot say which (%v).",
+		j.source(), j.name(), why)
+}
+
+func (j judge) hiddenFromDNS() report.Verdict {
+	return newVerdict(report.HiddenByACL, aclAdvice, "ACLs hide %s from the token with which the agents of %s answer DNS.", j.name(), j.source())
+}
+
+func (j judge) hiddenFromGateway() report.Verdict {
+	return newVerdict(report.HiddenByACL, "Both the gateway's token and the agents' DNS token need to read it. "+aclAdvice,
+		"%s is registered in %s, but ACLs hide it from the gateway's API token.", j.name(), j.source())
+}
+
+func (j judge) notRegistered(name consuldns.ServiceName, catalog *lease.Catalog) report.Verdict {
+	if j.Route.DeniedByACLs() && len(catalog.Services) == 0 {
+		return j.hiddenFromDNS()
+	}
+	near := spelling.Nearest(name.Service, j.shownNames(catalog), maxSuggestions)
+	near = slices.DeleteFunc(near, func(other string) bool { return other == name.Service })
+	message := fmt.Sprintf("No service %s is registered in %s", name.Service, j.source())
+	if len(near) == 0 {
+		return newVerdict(report.NotRegistered, "Run zoneferry services to see what can be resolved.", "%s.", message)
+	}
+	name.Service = near[0]
+	return newVerdict(report.NotRegistered, didYouMean+display.Zone(j.serviceName(name))+"?", "%s (the nearest: %s).", message, display.List(near))
+}
+
+// registered explains an NXDOMAIN for a service that has instances.
+func (j judge) registered(name consuldns.ServiceName, instances []lease.Instance, catalog *lease.Catalog) report.Verdict {
+	tagged := slices.DeleteFunc(slices.Clone(instances), func(in lease.Instance) bool { return !in.HasTag(name.Tag) })
+	if len(tagged) == 0 {
+		return j.noSuchTag(name, instances)
+	}
+	isPassing := func(in lease.Instance) bool { return len(in.Failing) == 0 && !in.Warning }
+	if !slices.ContainsFunc(tagged, isPassing) {
+		return j.noHealthyInstance(name, tagged)
+	}
+
+	// The API shows a healthy instance. The NXDOMAIN may just be a moment old.
+	again := *j.Query
+	again.Fresh = true
+	inside := again.WaitDirect(j.serviceName(consuldns.ServiceName{Service: name.Service, Tag: name.Tag, Datacenter: j.shownDatacenter(name)}), dns.TypeA)
+	switch {
+	case inside.Failed():
+		return j.failure(inside.Err())
+	case inside.Entry.Rcode == dns.RcodeNameError:
+		return j.hiddenFromDNS()
+	case !j.exportsApply():
+		return j.outdated()
+	}
+	// Another type is asked for, since the same question would count as a loop.
+	if again.Next(j.Route, j.serviceName(name), source.OtherFamily(j.Type)).Wait().Entry.Rcode == dns.RcodeSuccess {
+		return j.outdated()
+	}
+	return j.notRegistered(name, catalog) // It is an alias of a hidden host, or in another datacenter.
+}
+
+func (j judge) noSuchTag(name consuldns.ServiceName, instances []lease.Instance) report.Verdict {
+	var tags []string
+	for _, in := range instances {
+		tags = append(tags, in.Tags...)
+	}
+	slices.Sort(tags)
+	existing := "it has no tags"
+	if len(tags) > 0 {
+		existing = "its tags are " + display.Text(display.List(slices.Compact(tags)))
+	}
+	fix := "Use one of its tags, or ask for " + display.Zone(j.serviceName(consuldns.ServiceName{Service: name.Service})) + "."
+	return newVerdict(report.NoSuchTag, fix, "No instance of %s in %s has the tag %s; %s.", name.Service, j.source(), name.Tag, existing)
+}
+
+func (j judge) noHealthyInstance(name consuldns.ServiceName, instances []lease.Instance) report.Verdict {
+	var failing []string
+	for _, in := range instances {
+		for _, check := range in.Failing {
+			failing = append(failing, fmt.Sprintf("%q on %s", check, in.Node))
+		}
+	}
+	message := fmt.Sprintf("%s has %s in %s, and none is healthy", name.Service, plural(len(instances), "instance"), j.source())
+	const fix = "Mend the failing checks in that cluster."
+	switch {
+	case j.View.Outsider && !j.ForOperator: // Outsiders get counts, and never the names of nodes.
+		return newVerdict(report.NoHealthyInstance, fix, "%s.", message)
+	case len(failing) == 0:
+		return newVerdict(report.NoHealthyInstance, fix, "%s: their checks warn, and Consul's only_passing leaves such instances out.", message)
+	}
+	return newVerdict(report.NoHealthyInstance, fix, "%s; the failing checks are %s.", message, display.Text(display.List(failing)))
+}

@@ -1,0 +1,246 @@
+// Package verdict says why a query got the answer that it did, and what to do. It
+// never runs on a query's path. To an outsider it says only what exports allow.
+// It may import route, group, export, fetch, source and consuldns.
+package verdict
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/edns"
+	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/resolver/internal/cache"
+	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
+	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
+	"github.com/zoneferry/zoneferry/resolver/internal/group"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/source"
+	"github.com/zoneferry/zoneferry/resolver/internal/wire"
+)
+
+// Context is what is known of a query besides its answer.
+type Context struct {
+	// ForOperator means that the verdict is read at this gateway, even if it is
+	// on an outsider's query. It may then name rules, nodes and checks.
+	ForOperator bool
+	// Drawn is the entry that the reply was made from, and Steps is its trace.
+	// Either may be nil.
+	Drawn *cache.Entry
+	Steps []report.Step
+}
+
+// judge works out one verdict.
+type judge struct {
+	*route.Query
+	Context
+}
+
+// For returns the verdict on an answer to q.
+func For(q *route.Query, answer fetch.Answer, c Context) report.Verdict {
+	j := judge{q, c}
+	if answer.Failed() {
+		return j.failure(answer.Err())
+	}
+	records, err := answer.Records(q.Now())
+	if err != nil {
+		return j.failure(err)
+	}
+	switch {
+	case len(records.Set) > 0:
+		return j.answered(answer, len(records.Set))
+	case isWithheld(records.Note):
+		return j.withheld(records.Note.Text)
+	case len(records.Chain) > 0 && (records.Rcode == dns.RcodeNameError || source.FindSOA(records.Authority) == nil):
+		return j.unresolvedAlias(&records)
+	case records.Rcode == dns.RcodeSuccess:
+		return j.noRecordsOfType()
+	}
+	return j.denied()
+}
+
+func newVerdict(code, fix, format string, args ...any) report.Verdict {
+	return report.Verdict{Code: code, Message: display.Escape(fmt.Sprintf(format, args...)), Fix: display.Escape(fix)}
+}
+
+// name returns the asked name as people write it.
+func (j judge) name() string { return display.Zone(j.Name) }
+
+// source names the cluster or the peer of the query's route.
+func (j judge) source() string {
+	if j.Route.Group != nil {
+		return "the group " + display.Zone(j.Zone)
+	}
+	kind, name := j.Route.Describe()
+	return kind + " " + name
+}
+
+func (j judge) answered(answer fetch.Answer, count int) report.Verdict {
+	from := fmt.Sprintf("%s, which has the zone %s", j.source(), display.Zone(j.Zone))
+	if j.Drawn != nil && j.Drawn.Extra != nil && len(j.Drawn.Extra.Suppliers) > 0 {
+		count = j.Drawn.SetLen()
+		var members []string
+		for _, supplier := range j.Drawn.Extra.Suppliers {
+			members = append(members, "the member "+display.Zone(supplier.Member)+j.whyUsed(supplier.Member))
+		}
+		from = strings.Join(members, ", and ")
+	}
+	records := fmt.Sprintf("%s has %s", j.name(), plural(count, dns.Type(j.Type).String()+" record"))
+	if answer.Stale() {
+		return newVerdict(report.Answered, "Run zoneferry status to see what is down.",
+			"%s from %s; they are stale, because the source is not answering.", records, from)
+	}
+	return newVerdict(report.Answered, "", "%s from %s.", records, from)
+}
+
+// whyUsed finds in the trace why a group used a member.
+func (j judge) whyUsed(zone string) string {
+	for _, step := range j.Steps {
+		if why, ok := strings.CutPrefix(step.Text, zone+group.UsedBecause); ok && step.Kind == report.StepMember {
+			return " (" + why + ")"
+		}
+	}
+	return ""
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func (j judge) failure(err error) report.Verdict {
+	mentions := func(cause error) bool { return strings.Contains(err.Error(), cause.Error()) }
+	switch {
+	case mentions(source.ErrLoop), mentions(source.ErrTooManyCNAMEs):
+		return newVerdict(report.AliasUnresolved, "Give one of the services in the chain an IP address.",
+			"%s is an alias that never reaches an address: %v.", j.name(), err)
+	case mentions(lease.ErrHiddenByACLs):
+		return j.hiddenFromGateway()
+	case j.Route.Expected != nil && j.Route.Expected.Cause == report.ZoneUnknown:
+		label, _, _ := strings.Cut(j.Zone, ".")
+		return j.noSuchCluster(label, j.Route.Expected.Reason)
+	}
+	fix := "Run zoneferry status and zoneferry doctor at this gateway."
+	if !j.Route.Local && j.Route.Group == nil {
+		fix = "Run zoneferry status here to check the link, and zoneferry doctor at the gateway of " + display.Zone(j.Zone) + "."
+	}
+	return newVerdict(report.SourceUnreachable, fix, "%s could not be looked up in the zone %s: %v.", j.name(), display.Zone(j.Zone), err)
+}
+
+func isWithheld(note *wire.Note) bool {
+	return note != nil && (strings.HasPrefix(note.Text, edns.Withheld) || strings.HasPrefix(note.Text, edns.NoAddress))
+}
+
+func (j judge) withheld(reason string) report.Verdict {
+	if why, ok := strings.CutPrefix(reason, edns.NoAddress); ok {
+		return newVerdict(report.AddressWithheld, "Change the export rule in the cluster that owns the service, or give its instances an address that the rule allows.",
+			"%s is exported, but has no address to give: %s.", j.name(), why)
+	}
+	why, _, _ := strings.Cut(strings.TrimPrefix(reason, edns.Withheld), ";")
+	var ranges []string
+	for _, network := range j.Route.Table.Networks {
+		ranges = append(ranges, network.String())
+	}
+	return newVerdict(report.AddressWithheld, "Add a translate rule for the zone, or have its cluster export the service with via or tagged_address.",
+		"%s has no usable address: %s (%s), so a client would reach the wrong server.", j.name(), why, display.List(ranges))
+}
+
+func (j judge) unresolvedAlias(records *wire.Records) report.Verdict {
+	target := source.FinalName(records, j.Name)
+	host := display.Zone(target)
+	switch {
+	case records.Rcode == dns.RcodeNameError:
+		return newVerdict(report.AliasUnresolved, "Explain "+host+", or correct the address that the service is registered with.",
+			"%s is an alias of %s, which does not exist.", j.name(), host)
+	case j.Route.Table.FindName(target) != nil:
+		return newVerdict(report.AliasUnresolved, "The asker has to resolve "+host+" with its own routes.",
+			"%s is an alias of %s, which is in a zone that this gateway does not pass on.", j.name(), host)
+	}
+	return newVerdict(report.AliasUnresolved, "Set alias_resolvers to a resolver that knows it, such as [/etc/resolv.conf].",
+		"%s is an alias of %s, which is in none of the gateway's zones, so the reply has no address.", j.name(), host)
+}
+
+// noRecordsOfType explains a NODATA.
+func (j judge) noRecordsOfType() report.Verdict {
+	var types []string
+	for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypeTXT} {
+		if qtype == j.Type {
+			continue
+		}
+		if answer := j.Next(j.Route, j.Name, qtype).Wait(); answer.Entry.SetLen() > 0 {
+			types = append(types, dns.Type(qtype).String())
+		}
+	}
+	if len(types) > 0 {
+		return newVerdict(report.NoSuchType, "Ask for "+strings.Join(types, " or ")+".",
+			"%s has no %s record; it has %s.", j.name(), dns.Type(j.Type), strings.Join(types, " and "))
+	}
+	if _, isService := consuldns.ParseService(j.Prefix(), j.traits()); isService {
+		return j.denied() // The NODATA is our repair of an NXDOMAIN.
+	}
+	if j.traits().Consul {
+		return j.notAServiceName()
+	}
+	return newVerdict(report.NoSuchType, "Check the zone's records.", "%s exists, but has no %s, A, AAAA, SRV or TXT record.", j.name(), dns.Type(j.Type))
+}
+
+// traits returns the grammar of the zone's names. A group has that of its members.
+func (j judge) traits() source.Traits {
+	if j.Route.Group == nil {
+		return j.Route.Traits
+	}
+	var traits source.Traits
+	for _, member := range j.Route.Group.Members {
+		traits.Consul = traits.Consul || member.Consul
+		traits.ShortNames = traits.ShortNames || member.ShortNames
+	}
+	return traits
+}
+
+// denied explains an NXDOMAIN.
+func (j judge) denied() report.Verdict {
+	switch {
+	case j.Route.Group != nil:
+		return j.deniedByGroup()
+	case !j.Route.Local:
+		return j.deniedByPeer()
+	case j.Route.Consul && !j.Reverse:
+		return j.deniedByConsul()
+	}
+	if v, ok := j.notExported(); ok {
+		return v
+	}
+	return newVerdict(report.NotFound, "Check the spelling, and the zone's records.", "The servers of %s say that %s does not exist.", j.source(), j.name())
+}
+
+// deniedByPeer asks the peer, which knows its own catalog.
+func (j judge) deniedByPeer() report.Verdict {
+	ctx, cancel := context.WithDeadline(context.Background(), j.Deadline)
+	defer cancel()
+	v, err := j.Route.Peer().Explain(ctx, j.Name, j.Type)
+	switch {
+	case err == nil && v.Code == report.Answered:
+		return j.outdated()
+	case err == nil:
+		return v
+	}
+	if _, isService := consuldns.ParseService(j.Prefix(), j.Route.Traits); j.Route.Consul && !isService && !j.hasKind() {
+		return j.notAServiceName()
+	}
+	return newVerdict(report.NotFound, "Run zoneferry explain at that gateway, or ask its Consul.",
+		"%s is denied by %s, and whether it is not registered, has no healthy instance or is hidden cannot be known here: %v.",
+		j.name(), j.source(), err)
+}
+
+func (j judge) hasKind() bool { return dnsname.ParseForm(j.Prefix()).Kind != "" }
+
+func (j judge) outdated() report.Verdict {
+	return newVerdict(report.NotFound, "Ask again, or use --fresh.", "%s did not exist when its answer was cached, but does now.", j.name())
+}

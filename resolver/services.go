@@ -1,0 +1,173 @@
+package resolver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/miekg/dns"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rules"
+	"github.com/zoneferry/zoneferry/resolver/internal/route"
+	"github.com/zoneferry/zoneferry/resolver/internal/verdict"
+)
+
+// maxConcurrentListings bounds the zones that one listing asks at once.
+const maxConcurrentListings = 32
+
+// zoneListing is one zone's part of a listing.
+type zoneListing struct {
+	route *route.Route
+	remote.Listing
+	err error
+}
+
+// services lists what can be resolved from here, and which clusters have each.
+func (r *Resolver) services(ctx context.Context, req report.ServicesRequest) (report.Services, error) {
+	pattern := strings.ToLower(strings.TrimSpace(req.Pattern))
+	if strings.ContainsAny(pattern, `?[]\`) {
+		return report.Services{}, fmt.Errorf("%+.80q is not a pattern; the only wildcard is *", pattern)
+	}
+	if err := awaitTurn(ctx, r.diagnoses); err != nil {
+		return report.Services{}, err
+	}
+	listings := r.listZones(ctx, r.current.Load())
+	onlyIn, err := findListed(listings, req.OnlyIn)
+	if err != nil {
+		return report.Services{}, err
+	}
+
+	list := report.Services{Services: []report.Service{}, Zones: []string{}, Unlisted: []report.UnlistedZone{}}
+	zonesOf := map[string][]string{}
+	for _, l := range listings {
+		switch {
+		case l.Zone != l.route.Zone: // The cluster goes by another of its zones.
+		case l.err != nil:
+			list.Unlisted = append(list.Unlisted, report.UnlistedZone{Zone: l.Zone, Reason: display.Text(l.err.Error())})
+		default:
+			list.Zones = append(list.Zones, l.Zone)
+			for _, name := range l.Names {
+				zonesOf[name] = append(zonesOf[name], l.Zone)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(zonesOf)) {
+		zones := slices.Compact(zonesOf[name])
+		matches := pattern == "" || rules.Match(pattern, name)
+		if matches && (onlyIn == "" || slices.Equal(zones, []string{onlyIn})) {
+			list.Services = append(list.Services, report.Service{Name: name, Zones: zones})
+		}
+	}
+	return list, nil
+}
+
+// listZones lists every zone that is not a group's, in the order of their names.
+func (r *Resolver) listZones(ctx context.Context, config *snapshot) []zoneListing {
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	routes := slices.DeleteFunc(config.table.Zones(), func(rt *route.Route) bool { return rt.Group != nil })
+	listings := make([]zoneListing, len(routes))
+	var asking errgroup.Group
+	asking.SetLimit(maxConcurrentListings)
+	for i, rt := range routes {
+		asking.Go(func() error {
+			listings[i] = r.listZone(ctx, config, rt)
+			return nil
+		})
+	}
+	_ = asking.Wait() // Each listing holds its own error.
+
+	// A peer's cluster goes by the first of its zones that we have a route for.
+	firstOfCluster := map[string]string{}
+	for i := range listings {
+		l := &listings[i]
+		if l.route.Local || l.err != nil {
+			continue
+		}
+		cluster := l.route.Peer().Address() + " " + l.Zone
+		if !slices.ContainsFunc(listings, func(other zoneListing) bool { return other.sameCluster(l) }) {
+			firstOfCluster[cluster] = cmp.Or(firstOfCluster[cluster], l.route.Zone)
+			l.Zone = firstOfCluster[cluster]
+		}
+	}
+	return listings
+}
+
+// sameCluster reports whether l is the listing that other says its cluster goes by.
+func (l zoneListing) sameCluster(other *zoneListing) bool {
+	return l.route.Zone == other.Zone && l.route.Peer != nil && l.route.Peer() == other.route.Peer()
+}
+
+func (r *Resolver) listZone(ctx context.Context, config *snapshot, rt *route.Route) zoneListing {
+	l := zoneListing{route: rt, Listing: remote.Listing{Zone: rt.Zone}}
+	switch {
+	case rt.Expected != nil:
+		l.err = errors.New(rt.Expected.Reason)
+	case rt.Local:
+		l.Zone = config.zoneOfCluster(rt.Zone, config.Announced)
+		if l.Zone == rt.Zone {
+			l.Names, l.err = verdict.ServiceNames(r.newDiagnosis(rt, config.views.insider, rt.Zone, dns.TypeNone))
+		}
+	default:
+		listing, err := rt.Peer().Services(ctx, rt.Zone)
+		if err != nil {
+			l.err = fmt.Errorf("peer %s: %w", rt.Peer().Name(), err)
+			break
+		}
+		l.Zone = cmp.Or(listing.Zone, rt.Zone)
+		l.Names = slices.DeleteFunc(listing.Names, func(name string) bool { return !verdict.IsResolvable(name) })
+	}
+	return l
+}
+
+// zoneOfCluster returns the zone that a local zone's cluster goes by: its first
+// announced one, or else its first. Announced may be nil.
+func (s *snapshot) zoneOfCluster(zone string, announced func(string) bool) string {
+	for _, c := range s.Clusters {
+		if !slices.Contains(c.Zones, zone) {
+			continue
+		}
+		if announced == nil {
+			return c.Zones[0]
+		}
+		return c.Zones[max(slices.IndexFunc(c.Zones, announced), 0)]
+	}
+	return zone
+}
+
+// findListed returns the zone by which the cluster of the given one is listed.
+func findListed(listings []zoneListing, zone string) (string, error) {
+	if strings.TrimSpace(zone) == "" {
+		return "", nil
+	}
+	zone, err := dnsname.ParseZone(zone)
+	if err != nil {
+		return "", err
+	}
+	var known []string
+	for _, l := range listings {
+		if l.route.Zone == zone {
+			return l.Zone, nil
+		}
+		known = append(known, l.route.Zone)
+	}
+	return "", fmt.Errorf("%s is no cluster's zone; use one of %s", zone, display.List(known))
+}
+
+func (r *Resolver) listToPeer(ctx context.Context, zone string, announced func(string) bool) (remote.Listing, error) {
+	rt, view, err := r.peerRoute(ctx, dns.Fqdn(zone), announced)
+	if err != nil {
+		return remote.Listing{}, err
+	}
+	names, err := verdict.ServiceNames(r.newDiagnosis(rt, view, rt.Zone, dns.TypeNone))
+	return remote.Listing{Zone: r.current.Load().zoneOfCluster(rt.Zone, announced), Names: names}, err
+}
