@@ -49,7 +49,7 @@ func (r *request) endpoints() (endpoints []endpoint, exists bool, err error) {
 		return nil, false, err
 	}
 	if len(r.rule.Via) > 0 {
-		r.instanceCount = len(endpoints)
+		r.instanceCount = r.countBehindVia(endpoints)
 		endpoints, err = r.resolveHosts(r.viaEndpoints(endpoints), r.resolveRuleHost)
 		return endpoints, true, err
 	}
@@ -65,6 +65,18 @@ func numbered(endpoints []endpoint) []endpoint {
 		endpoints[i].instance = i
 	}
 	return endpoints
+}
+
+// countBehindVia counts the instances that lie in the rule's ranges. If none does,
+// the ranges are meant for the via addresses alone, and every instance counts.
+func (r *request) countBehindVia(instances []endpoint) int {
+	kept := 0
+	for _, e := range instances {
+		if r.rule.Keeps(e.addr) {
+			kept++
+		}
+	}
+	return cmp.Or(kept, len(instances))
 }
 
 func countInstances(endpoints []endpoint) int {
