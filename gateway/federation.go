@@ -8,6 +8,7 @@ import (
 	"github.com/zoneferry/zoneferry/discovery"
 	"github.com/zoneferry/zoneferry/gateway/internal/listen"
 	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // bindFederation takes the peer port and reads the certificates.
@@ -34,6 +35,12 @@ func (g *Gateway) bindFederation() error {
 		KeyFile:   settings.KeyFile,
 		Answer: func(ctx context.Context, query []byte, announced func(string) bool) (remote.Answer, error) {
 			return g.resolver.AnswerPeer(ctx, query, announced)
+		},
+		Explain: func(ctx context.Context, name string, qtype uint16, announced func(string) bool) (report.Verdict, error) {
+			return g.private.ExplainToPeer(ctx, name, qtype, announced)
+		},
+		Services: func(ctx context.Context, zone string, announced func(string) bool) (remote.Listing, error) {
+			return g.private.ListToPeer(ctx, zone, announced)
 		},
 		Learn: func(routes remote.Routes) { g.resolver.Learn(routes) },
 	}, g.log)

@@ -116,6 +116,9 @@ func (g *Gateway) bindAdmin() error {
 		Explain: func(ctx context.Context, req report.ExplainRequest) (report.Explanation, error) {
 			return g.private.Explain(ctx, req)
 		},
+		Services: func(ctx context.Context, req report.ServicesRequest) (report.Services, error) {
+			return g.private.Services(ctx, req)
+		},
 	}, g.log)
 	return nil
 }

@@ -25,6 +25,8 @@ type Federation struct {
 	KeyHash        string       `json:"key_hash"`
 	Deny           []string     `json:"deny,omitempty"`
 	SubscriberList []Subscriber `json:"subscriber_list"`
+	// Queries counts the queries from peers by their names, for the metrics.
+	Queries map[string]uint64 `json:"-"`
 }
 
 // Subscriber is a gateway that has dialled us, and follows our zones.
@@ -64,4 +66,6 @@ type Refusal struct {
 	From   string    `json:"from"`
 	Reason string    `json:"reason"`
 	Last   time.Time `json:"last"`
+	// Current is false once the cause is gone, such as when the link works again.
+	Current bool `json:"current"`
 }

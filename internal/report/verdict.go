@@ -29,3 +29,13 @@ type Verdict struct {
 
 // ErrBusy is the error for an explanation or a listing beyond the limit on their rate.
 var ErrBusy = errors.New("too many explanations and listings are being asked for; try again in a moment")
+
+// IsVerdictCode reports whether code is one of the codes of a [Verdict].
+func IsVerdictCode(code string) bool {
+	switch code {
+	case Answered, NotRegistered, NoHealthyInstance, NoSuchTag, NoSuchType, NotAServiceName, NoSuchCluster,
+		OutsideZones, HiddenByACL, NotExported, AddressWithheld, AliasUnresolved, SourceUnreachable, NotFound:
+		return true
+	}
+	return false
+}

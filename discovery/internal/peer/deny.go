@@ -205,7 +205,7 @@ func (f *Federation) deniedZone(zone string) bool {
 
 // refuseWatch answers a stream that a denied certificate has opened.
 func (s *server) refuseWatch(req *peerv1.WatchRequest, stream watchStream, v verified) error {
-	s.f.refusals.add(v.String(), deniedReason)
+	s.f.refuseDenied(v)
 	if req.GetIntroductionsOnly() {
 		return errDeniedCall
 	}
@@ -219,7 +219,7 @@ func (s *server) refuseWatch(req *peerv1.WatchRequest, stream watchStream, v ver
 // endDeniedWatch ends the stream of a subscriber that a reload has denied.
 func (s *server) endDeniedWatch(stream watchStream, v verified) error {
 	f := s.f
-	f.refusals.add(v.String(), deniedReason)
+	f.refuseDenied(v)
 	f.mu.Lock()
 	f.dropIntroductionsBy(v.name())
 	f.mu.Unlock()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
 
@@ -51,6 +52,10 @@ type Config struct {
 	// Answer serves a peer's query, if announced accepts the zone that it
 	// belongs to.
 	Answer func(ctx context.Context, query []byte, announced func(zone string) bool) (remote.Answer, error)
+	// Explain and Services serve a peer's diagnoses in the same way. If one is nil,
+	// the peer is told that we do not have that call.
+	Explain  func(ctx context.Context, name string, qtype uint16, announced func(zone string) bool) (report.Verdict, error)
+	Services func(ctx context.Context, zone string, announced func(zone string) bool) (remote.Listing, error)
 	// Learn is given all the learned routes after each change.
 	Learn func(remote.Routes)
 }

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/zoneferry/zoneferry/internal/certs"
@@ -68,7 +67,7 @@ func (f *Federation) filterClaims(p *peer) {
 	seen := map[string]bool{}
 	for _, claim := range p.claims {
 		if reason := f.rejectionReason(claim.Name, p.grant); reason != "" {
-			f.refusals.add(p.String(), fmt.Sprintf("ignored zone %.253q: %s", claim.Name, reason))
+			p.refuseClaim(claim.Name, reason)
 		} else if !seen[claim.Name] {
 			seen[claim.Name] = true
 			p.zones = append(p.zones, claim)

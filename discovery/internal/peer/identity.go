@@ -150,7 +150,7 @@ func (c serverCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials.
 	}
 	// Other failures are mostly a balancer's health checks.
 	if refused, ok := errors.AsType[refusal](err); ok {
-		c.f.refusals.add(v.host, refused.reason)
+		c.f.refuseHandshake(v.host, refused.reason)
 	}
 	return conn, v, err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 )
 
@@ -34,6 +35,7 @@ type introductions struct {
 	by       string
 	addrs    []string
 	repeatAt time.Time
+	ignored  []string // the addresses that we would never dial, as display.Text writes them
 }
 
 // filterIntroductions drops, and reports, the addresses that we would never dial.
@@ -42,7 +44,8 @@ func (f *Federation) filterIntroductions(by, shownAs string, addrs []string) int
 	list := introductions{by: by}
 	for _, addr := range addrs {
 		if err := f.checkIntroduced(addr); err != nil {
-			f.refusals.add(shownAs, fmt.Sprintf("ignored an introduction to %.100q: %v", addr, err))
+			f.refusals.add(shownAs, fmt.Sprintf("ignored an introduction to %.100q: %v", addr, err), f.stillIntroduces(by, addr))
+			list.ignored = append(list.ignored, display.Text(addr))
 		} else if addr != f.cfg.Advertise {
 			list.addrs = append(list.addrs, addr)
 		}

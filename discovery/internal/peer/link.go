@@ -51,7 +51,7 @@ func (p *peer) keepLinked(ctx context.Context) {
 			p.noteFailedDial(began)
 		}
 		if refused, ok := errors.AsType[refusal](err); ok {
-			p.f.refusals.add(p.String(), refused.reason)
+			p.refuseLink(refused.reason)
 			quickTriesLeft = 0
 		} else if errors.Is(err, errDenied) || errors.Is(err, errDeniedByPeer) {
 			quickTriesLeft = 0

@@ -197,7 +197,7 @@ func (f *Federation) recordLoss(l loss, counts map[string]int, now time.Time) *l
 		}
 		if len(f.reports) >= maxReports || counts[l.reporter] >= maxZones {
 			f.refusals.add(cmp.Or(l.reporter, byReplica), fmt.Sprintf(
-				"ignored reports of lost zones; the limit is %d, and %d from one peer", maxReports, maxZones))
+				"ignored reports of lost zones; the limit is %d, and %d from one peer", maxReports, maxZones), isRecent)
 			return nil
 		}
 		counts[l.reporter]++

@@ -115,10 +115,11 @@ func (f *Federation) Report() *report.Federation {
 		KeyHash:        f.identity.Load().ownGrant().KeyHash,
 		Subscribers:    len(subscribers),
 		SubscriberList: describeSubscribers(subscribers),
+		Queries:        f.server.queries.report(),
 	}
-	status.Refused, status.Refusals = f.refusals.report()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	status.Refused, status.Refusals = f.refusals.report(subscribers)
 	status.Announced = zoneNames(f.own)
 	status.Accept = f.accept
 	status.Deny = f.settings.Deny

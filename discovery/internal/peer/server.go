@@ -21,6 +21,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/admit"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/remote"
+	"github.com/zoneferry/zoneferry/internal/report"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
 
@@ -37,9 +38,10 @@ const (
 // server is the side that peers dial.
 type server struct {
 	peerv1.UnimplementedPeerServiceServer
-	f      *Federation
-	grpc   *grpc.Server
-	health *health.Server
+	f       *Federation
+	grpc    *grpc.Server
+	health  *health.Server
+	queries queryCounts
 
 	open    context.Context // ends when the drain begins
 	drain   func()
@@ -108,26 +110,46 @@ func caller(ctx context.Context) verified {
 	return p.AuthInfo.(verified)
 }
 
-// Query implements the protocol's call of that name.
-func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.QueryResponse, error) {
+// serveCall runs work for the caller unless it is denied, and returns the gRPC
+// status for the outcome.
+func (s *server) serveCall(ctx context.Context, work func(ctx context.Context, announced func(string) bool) error) error {
 	announced := *s.f.announced.Load()
 	v := caller(ctx)
 	if s.f.deny.denies(v.grant) {
-		s.f.refusals.add(v.String(), deniedReason)
-		return nil, errDeniedCall
+		s.f.refuseDenied(v)
+		return errDeniedCall
 	}
-	ctx = remote.WithCaller(ctx, v.grant.Zones)
-	answer, err := s.f.cfg.Answer(ctx, req.GetMessage(), func(zone string) bool { return announced[zone] })
+	err := work(remote.WithCaller(ctx, v.grant.Zones), func(zone string) bool { return announced[zone] })
 	switch {
 	case s.f.deny.denies(v.grant): // It was denied while it waited.
-		return nil, errDeniedCall
+		return errDeniedCall
 	case errors.Is(err, remote.ErrUnannounced):
-		s.f.refusals.add(v.String(), "it asked for a name outside the announced zones")
-		return nil, status.Error(codes.PermissionDenied, err.Error())
+		s.f.refusals.add(v.String(), "it asked for a name outside the announced zones", isRecent)
+		return status.Error(codes.PermissionDenied, err.Error())
 	case ctx.Err() != nil:
-		return nil, status.FromContextError(ctx.Err()).Err()
+		return status.FromContextError(ctx.Err()).Err()
+	case errors.Is(err, report.ErrBusy):
+		return status.Error(codes.ResourceExhausted, err.Error())
 	case err != nil:
-		return nil, status.Error(codes.InvalidArgument, err.Error())
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return nil
+}
+
+// Query implements the protocol's call of that name.
+func (s *server) Query(ctx context.Context, req *peerv1.QueryRequest) (*peerv1.QueryResponse, error) {
+	v := caller(ctx)
+	if req.GetFresh() {
+		ctx = remote.WithFresh(ctx)
+	}
+	var answer remote.Answer
+	err := s.serveCall(ctx, func(ctx context.Context, announced func(string) bool) (err error) {
+		s.queries.add(v)
+		answer, err = s.f.cfg.Answer(ctx, req.GetMessage(), announced)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	reply := &peerv1.QueryResponse{Message: answer.Message, Unordered: answer.Unordered, Instances: uint32(answer.Instances)}
 	keep := answer.Keep

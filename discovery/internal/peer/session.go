@@ -91,13 +91,11 @@ func (s *session) closeWhenIdle(ctx context.Context) {
 }
 
 func (s *session) query(ctx context.Context, message []byte) (remote.Answer, error) {
-	s.queries.Add(1)
-	defer s.queries.Add(-1)
 	s.mu.Lock()
 	before := s.invalidations
 	s.mu.Unlock()
 
-	reply, err := s.client.Query(ctx, &peerv1.QueryRequest{Message: message, StreamId: s.id})
+	reply, err := s.client.Query(ctx, &peerv1.QueryRequest{Message: message, StreamId: s.id, Fresh: remote.IsFresh(ctx)})
 	if err != nil {
 		return remote.Answer{}, err
 	}
@@ -120,24 +118,39 @@ func (s *session) query(ctx context.Context, message []byte) (remote.Answer, err
 	return answer, nil
 }
 
-// Query asks over the link. If the link breaks it asks again over the next,
-// so that the loss of a replica fails no query.
+// Query asks the peer one DNS query.
 func (p *peer) Query(ctx context.Context, message []byte) (remote.Answer, error) {
+	var answer remote.Answer
+	err := p.call(ctx, func(s *session) (err error) {
+		answer, err = s.query(ctx, message)
+		return err
+	})
+	return answer, err
+}
+
+// call runs send over the link. If the link breaks it sends again over the next,
+// so that the loss of a replica fails no call.
+func (p *peer) call(ctx context.Context, send func(*session) error) error {
 	const maxSends = 3
 	var failed *session
 	for sends := 1; ; sends++ {
 		s, err := p.await(ctx, failed)
 		if err != nil {
-			return remote.Answer{}, err
+			return err
 		}
-		answer, err := s.query(ctx, message)
+		s.queries.Add(1)
+		err = send(s)
+		s.queries.Add(-1)
 		if err == nil {
-			return answer, nil
+			return nil
 		}
 		code := status.Code(err)
+		if code == codes.Unimplemented {
+			return remote.ErrTooOld
+		}
 		linkBroke := code == codes.Unavailable || code == codes.Canceled
 		if !linkBroke || ctx.Err() != nil || sends == maxSends {
-			return remote.Answer{}, errors.New(describe(err))
+			return errors.New(describe(err))
 		}
 		s.end(err)
 		failed = s

@@ -164,7 +164,7 @@ func (s *server) subscribe(req *peerv1.WatchRequest, v verified) (*subscriber, e
 		notify(sub.wake)
 	}
 	if err := s.register(req.GetStreamId(), sub); err != nil {
-		f.refusals.add(v.String(), status.Convert(err).Message())
+		f.refusals.add(v.String(), status.Convert(err).Message(), isRecent)
 		return nil, err
 	}
 	f.mu.Lock()

@@ -2,14 +2,17 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"sync"
 	"time"
 
@@ -27,10 +30,11 @@ const (
 
 // Gateway is what the routes show.
 type Gateway struct {
-	Ready   func() bool
-	Allows  func(netip.Addr) bool
-	Status  func() report.Status
-	Explain func(ctx context.Context, req report.ExplainRequest) (report.Explanation, error)
+	Ready    func() bool
+	Allows   func(netip.Addr) bool
+	Status   func() report.Status
+	Explain  func(ctx context.Context, req report.ExplainRequest) (report.Explanation, error)
+	Services func(ctx context.Context, req report.ServicesRequest) (report.Services, error)
 }
 
 // Server is the admin port.
@@ -54,6 +58,7 @@ func New(listener net.Listener, gateway Gateway, log *slog.Logger) *Server {
 	guarded := http.NewServeMux()
 	guarded.HandleFunc("GET /status", s.status)
 	guarded.HandleFunc("GET /explain", s.explain)
+	guarded.HandleFunc("GET /services", s.services)
 	guarded.HandleFunc("GET /{$}", s.page)
 	guarded.Handle("GET /metrics", metricsHandler(gateway.Status))
 	// A kubelet or a balancer may probe from an address that has no business
@@ -127,20 +132,40 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) status(w http.ResponseWriter, _ *http.Request) { writeJSON(w, s.gateway.Status()) }
 
 func (s *Server) explain(w http.ResponseWriter, r *http.Request) {
-	if explanation, err := s.explainRequest(r); err != nil {
+	explanation, err := s.explainRequest(r)
+	writeResult(w, explanation, err)
+}
+
+func (s *Server) services(w http.ResponseWriter, r *http.Request) {
+	req := report.ServicesRequest{Pattern: r.FormValue("pattern"), OnlyIn: r.FormValue("only_in")}
+	services, err := s.gateway.Services(r.Context(), req)
+	writeResult(w, services, err)
+}
+
+func writeResult[T any](w http.ResponseWriter, value T, err error) {
+	switch {
+	case errors.Is(err, report.ErrBusy):
+		w.Header().Set("Retry-After", "1")
+		plain(w, http.StatusTooManyRequests, err.Error())
+	case err != nil:
 		plain(w, http.StatusBadRequest, err.Error())
-	} else {
-		writeJSON(w, explanation)
+	default:
+		writeJSON(w, value)
 	}
 }
 
 func (s *Server) explainRequest(r *http.Request) (report.Explanation, error) {
+	fresh, err := strconv.ParseBool(cmp.Or(r.FormValue("fresh"), "false"))
+	if err != nil {
+		return report.Explanation{}, fmt.Errorf("fresh is %+.40q; use true or false", r.FormValue("fresh"))
+	}
 	client, _ := netip.ParseAddrPort(r.RemoteAddr) // guard has parsed it
 	return s.gateway.Explain(r.Context(), report.ExplainRequest{
 		Name:   r.FormValue("name"),
 		Type:   r.FormValue("type"),
 		As:     r.FormValue("as"),
 		Client: client.Addr(),
+		Fresh:  fresh,
 	})
 }
 

@@ -122,6 +122,9 @@ func (m metrics) federation(f *report.Federation) {
 		float64(f.CertExpires.Unix()))
 	m.gauge("peer_subscribers", "Replicas of other clusters that follow us.", float64(f.Subscribers))
 	m.counter("peer_refusals_total", "Certificates, claims and queries of peers that were refused.", f.Refused)
+	for name, n := range f.Queries {
+		m.counter("peer_queries_total", "Queries from peers, by the first name in their certificates.", n, "peer_name", name)
+	}
 	states := map[string]int{report.Up: 0, report.Down: 0, report.Unheard: 0}
 	for _, p := range f.Peers {
 		if p.State == report.Self || p.State == report.Denied {

@@ -619,7 +619,9 @@ type QueryRequest struct {
 	// The query in wire format, without a length prefix; at most 2,048 bytes.
 	Message []byte `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	// The caller's Watch stream, on which a change would be reported.
-	StreamId      uint64 `protobuf:"fixed64,2,opt,name=stream_id,json=streamId,proto3" json:"stream_id,omitempty"`
+	StreamId uint64 `protobuf:"fixed64,2,opt,name=stream_id,json=streamId,proto3" json:"stream_id,omitempty"`
+	// Asks the receiver to bypass its cache. It may decline, to limit the rate.
+	Fresh         bool `protobuf:"varint,3,opt,name=fresh,proto3" json:"fresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -666,6 +668,13 @@ func (x *QueryRequest) GetStreamId() uint64 {
 		return x.StreamId
 	}
 	return 0
+}
+
+func (x *QueryRequest) GetFresh() bool {
+	if x != nil {
+		return x.Fresh
+	}
+	return false
 }
 
 // QueryResponse is the reply, as a client over TCP would get it.
@@ -811,6 +820,227 @@ func (x *Lease) GetTopic() uint64 {
 	return 0
 }
 
+// ExplainRequest is a DNS question.
+type ExplainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In presentation format, with a final dot.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The DNS type, such as 33 for SRV.
+	Type          uint32 `protobuf:"varint,2,opt,name=type,proto3" json:"type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainRequest) Reset() {
+	*x = ExplainRequest{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainRequest) ProtoMessage() {}
+
+func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
+func (*ExplainRequest) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExplainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetType() uint32 {
+	if x != nil {
+		return x.Type
+	}
+	return 0
+}
+
+// ExplainResponse is a verdict. A receiver escapes its text, and keeps the first
+// 1,000 bytes of each field.
+type ExplainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "not-registered". A receiver drops a verdict whose code it does not know.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Why the name is answered as it is.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// What to do about it. It is empty if there is nothing to do.
+	Fix           string `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainResponse) Reset() {
+	*x = ExplainResponse{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainResponse) ProtoMessage() {}
+
+func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
+func (*ExplainResponse) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ExplainResponse) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *ExplainResponse) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ExplainResponse) GetFix() string {
+	if x != nil {
+		return x.Fix
+	}
+	return ""
+}
+
+// ListServicesRequest names a zone to list.
+type ListServicesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An announced zone, as in Zone.name.
+	Zone          string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListServicesRequest) Reset() {
+	*x = ListServicesRequest{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListServicesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListServicesRequest) ProtoMessage() {}
+
+func (x *ListServicesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListServicesRequest.ProtoReflect.Descriptor instead.
+func (*ListServicesRequest) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListServicesRequest) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+// ListServicesResponse is one cluster's services, in at most 4 MiB.
+type ListServicesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The announced zone that the cluster goes by. It may not be the one asked for.
+	Zone string `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The names of the services, at most 50,000.
+	Names         []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListServicesResponse) Reset() {
+	*x = ListServicesResponse{}
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListServicesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListServicesResponse) ProtoMessage() {}
+
+func (x *ListServicesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_zoneferry_peer_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListServicesResponse.ProtoReflect.Descriptor instead.
+func (*ListServicesResponse) Descriptor() ([]byte, []int) {
+	return file_zoneferry_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListServicesResponse) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *ListServicesResponse) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
 var File_zoneferry_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
@@ -854,10 +1084,11 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\bcordoned\x18\x04 \x01(\bR\bcordoned\"&\n" +
 	"\fInvalidation\x12\x16\n" +
 	"\x06topics\x18\x01 \x03(\x06R\x06topics\"\v\n" +
-	"\tHeartbeat\"E\n" +
+	"\tHeartbeat\"[\n" +
 	"\fQueryRequest\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1b\n" +
-	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\"\xb6\x01\n" +
+	"\tstream_id\x18\x02 \x01(\x06R\bstreamId\x12\x14\n" +
+	"\x05fresh\x18\x03 \x01(\bR\x05fresh\"\xb6\x01\n" +
 	"\rQueryResponse\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\fR\amessage\x12\x1f\n" +
 	"\vkeep_millis\x18\x02 \x01(\rR\n" +
@@ -867,10 +1098,24 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\tinstances\x18\x05 \x01(\rR\tinstances\":\n" +
 	"\x05Lease\x12\x1b\n" +
 	"\tstream_id\x18\x01 \x01(\x06R\bstreamId\x12\x14\n" +
-	"\x05topic\x18\x02 \x01(\x06R\x05topic2\xa7\x01\n" +
+	"\x05topic\x18\x02 \x01(\x06R\x05topic\"8\n" +
+	"\x0eExplainRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\rR\x04type\"Q\n" +
+	"\x0fExplainResponse\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
+	"\x03fix\x18\x03 \x01(\tR\x03fix\")\n" +
+	"\x13ListServicesRequest\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\"@\n" +
+	"\x14ListServicesResponse\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names2\xda\x02\n" +
 	"\vPeerService\x12L\n" +
 	"\x05Watch\x12\x1f.zoneferry.peer.v1.WatchRequest\x1a .zoneferry.peer.v1.WatchResponse0\x01\x12J\n" +
-	"\x05Query\x12\x1f.zoneferry.peer.v1.QueryRequest\x1a .zoneferry.peer.v1.QueryResponseBCZAgithub.com/zoneferry/zoneferry/proto/zoneferry/peer/v1;peerv1b\x06proto3"
+	"\x05Query\x12\x1f.zoneferry.peer.v1.QueryRequest\x1a .zoneferry.peer.v1.QueryResponse\x12P\n" +
+	"\aExplain\x12!.zoneferry.peer.v1.ExplainRequest\x1a\".zoneferry.peer.v1.ExplainResponse\x12_\n" +
+	"\fListServices\x12&.zoneferry.peer.v1.ListServicesRequest\x1a'.zoneferry.peer.v1.ListServicesResponseBCZAgithub.com/zoneferry/zoneferry/proto/zoneferry/peer/v1;peerv1b\x06proto3"
 
 var (
 	file_zoneferry_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -884,19 +1129,23 @@ func file_zoneferry_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_zoneferry_peer_v1_peer_proto_rawDescData
 }
 
-var file_zoneferry_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_zoneferry_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_zoneferry_peer_v1_peer_proto_goTypes = []any{
-	(*WatchRequest)(nil),  // 0: zoneferry.peer.v1.WatchRequest
-	(*WatchResponse)(nil), // 1: zoneferry.peer.v1.WatchResponse
-	(*Snapshot)(nil),      // 2: zoneferry.peer.v1.Snapshot
-	(*LostZone)(nil),      // 3: zoneferry.peer.v1.LostZone
-	(*DialResult)(nil),    // 4: zoneferry.peer.v1.DialResult
-	(*Zone)(nil),          // 5: zoneferry.peer.v1.Zone
-	(*Invalidation)(nil),  // 6: zoneferry.peer.v1.Invalidation
-	(*Heartbeat)(nil),     // 7: zoneferry.peer.v1.Heartbeat
-	(*QueryRequest)(nil),  // 8: zoneferry.peer.v1.QueryRequest
-	(*QueryResponse)(nil), // 9: zoneferry.peer.v1.QueryResponse
-	(*Lease)(nil),         // 10: zoneferry.peer.v1.Lease
+	(*WatchRequest)(nil),         // 0: zoneferry.peer.v1.WatchRequest
+	(*WatchResponse)(nil),        // 1: zoneferry.peer.v1.WatchResponse
+	(*Snapshot)(nil),             // 2: zoneferry.peer.v1.Snapshot
+	(*LostZone)(nil),             // 3: zoneferry.peer.v1.LostZone
+	(*DialResult)(nil),           // 4: zoneferry.peer.v1.DialResult
+	(*Zone)(nil),                 // 5: zoneferry.peer.v1.Zone
+	(*Invalidation)(nil),         // 6: zoneferry.peer.v1.Invalidation
+	(*Heartbeat)(nil),            // 7: zoneferry.peer.v1.Heartbeat
+	(*QueryRequest)(nil),         // 8: zoneferry.peer.v1.QueryRequest
+	(*QueryResponse)(nil),        // 9: zoneferry.peer.v1.QueryResponse
+	(*Lease)(nil),                // 10: zoneferry.peer.v1.Lease
+	(*ExplainRequest)(nil),       // 11: zoneferry.peer.v1.ExplainRequest
+	(*ExplainResponse)(nil),      // 12: zoneferry.peer.v1.ExplainResponse
+	(*ListServicesRequest)(nil),  // 13: zoneferry.peer.v1.ListServicesRequest
+	(*ListServicesResponse)(nil), // 14: zoneferry.peer.v1.ListServicesResponse
 }
 var file_zoneferry_peer_v1_peer_proto_depIdxs = []int32{
 	2,  // 0: zoneferry.peer.v1.WatchResponse.snapshot:type_name -> zoneferry.peer.v1.Snapshot
@@ -909,10 +1158,14 @@ var file_zoneferry_peer_v1_peer_proto_depIdxs = []int32{
 	10, // 7: zoneferry.peer.v1.QueryResponse.lease:type_name -> zoneferry.peer.v1.Lease
 	0,  // 8: zoneferry.peer.v1.PeerService.Watch:input_type -> zoneferry.peer.v1.WatchRequest
 	8,  // 9: zoneferry.peer.v1.PeerService.Query:input_type -> zoneferry.peer.v1.QueryRequest
-	1,  // 10: zoneferry.peer.v1.PeerService.Watch:output_type -> zoneferry.peer.v1.WatchResponse
-	9,  // 11: zoneferry.peer.v1.PeerService.Query:output_type -> zoneferry.peer.v1.QueryResponse
-	10, // [10:12] is the sub-list for method output_type
-	8,  // [8:10] is the sub-list for method input_type
+	11, // 10: zoneferry.peer.v1.PeerService.Explain:input_type -> zoneferry.peer.v1.ExplainRequest
+	13, // 11: zoneferry.peer.v1.PeerService.ListServices:input_type -> zoneferry.peer.v1.ListServicesRequest
+	1,  // 12: zoneferry.peer.v1.PeerService.Watch:output_type -> zoneferry.peer.v1.WatchResponse
+	9,  // 13: zoneferry.peer.v1.PeerService.Query:output_type -> zoneferry.peer.v1.QueryResponse
+	12, // 14: zoneferry.peer.v1.PeerService.Explain:output_type -> zoneferry.peer.v1.ExplainResponse
+	14, // 15: zoneferry.peer.v1.PeerService.ListServices:output_type -> zoneferry.peer.v1.ListServicesResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -935,7 +1188,7 @@ func file_zoneferry_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_zoneferry_peer_v1_peer_proto_rawDesc), len(file_zoneferry_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,8 +33,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PeerService_Watch_FullMethodName = "/zoneferry.peer.v1.PeerService/Watch"
-	PeerService_Query_FullMethodName = "/zoneferry.peer.v1.PeerService/Query"
+	PeerService_Watch_FullMethodName        = "/zoneferry.peer.v1.PeerService/Watch"
+	PeerService_Query_FullMethodName        = "/zoneferry.peer.v1.PeerService/Query"
+	PeerService_Explain_FullMethodName      = "/zoneferry.peer.v1.PeerService/Explain"
+	PeerService_ListServices_FullMethodName = "/zoneferry.peer.v1.PeerService/ListServices"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -53,6 +55,14 @@ type PeerServiceClient interface {
 	// reach the replica that would report a change. A name outside the announced
 	// zones fails with PERMISSION_DENIED.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (*QueryResponse, error)
+	// Explain says why a name is answered as it is, as far as the caller may know.
+	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
+	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
+	// fails both with UNIMPLEMENTED.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// ListServices lists the services that one zone exports to the caller. It
+	// fails with OUT_OF_RANGE if they do not fit in the response.
+	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
 }
 
 type peerServiceClient struct {
@@ -92,6 +102,26 @@ func (c *peerServiceClient) Query(ctx context.Context, in *QueryRequest, opts ..
 	return out, nil
 }
 
+func (c *peerServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainResponse)
+	err := c.cc.Invoke(ctx, PeerService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListServicesResponse)
+	err := c.cc.Invoke(ctx, PeerService_ListServices_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -108,6 +138,14 @@ type PeerServiceServer interface {
 	// reach the replica that would report a change. A name outside the announced
 	// zones fails with PERMISSION_DENIED.
 	Query(context.Context, *QueryRequest) (*QueryResponse, error)
+	// Explain says why a name is answered as it is, as far as the caller may know.
+	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
+	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
+	// fails both with UNIMPLEMENTED.
+	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// ListServices lists the services that one zone exports to the caller. It
+	// fails with OUT_OF_RANGE if they do not fit in the response.
+	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -123,6 +161,12 @@ func (UnimplementedPeerServiceServer) Watch(*WatchRequest, grpc.ServerStreamingS
 }
 func (UnimplementedPeerServiceServer) Query(context.Context, *QueryRequest) (*QueryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Query not implemented")
+}
+func (UnimplementedPeerServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedPeerServiceServer) ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListServices not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -174,6 +218,42 @@ func _PeerService_Query_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_ListServices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListServicesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ListServices(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ListServices_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ListServices(ctx, req.(*ListServicesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -184,6 +264,14 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Query",
 			Handler:    _PeerService_Query_Handler,
+		},
+		{
+			MethodName: "Explain",
+			Handler:    _PeerService_Explain_Handler,
+		},
+		{
+			MethodName: "ListServices",
+			Handler:    _PeerService_ListServices_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
