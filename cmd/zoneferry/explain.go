@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 
 	"github.com/spf13/cobra"
@@ -16,8 +17,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain NAME [TYPE]",
 		Short: "Show what a running gateway does with one query",
 		Long: `Explain has a running gateway answer a real query, and shows its route, renaming,
-cache state, attempts and answer. The exit status is 1 if the reply is neither
-NOERROR nor NXDOMAIN.
+cache state, attempts and answer. It ends with a verdict: why the reply is what it
+is, and what to do. The exit status is 1 if the reply is neither NOERROR nor NXDOMAIN.
 
 With --as it shows what another cluster gets: the export rule that applied, and
 each address that was changed or withheld.`,
@@ -25,8 +26,9 @@ each address that was changed or withheld.`,
 			"  zoneferry explain web.service.east.fleet.internal --as west.fleet.internal",
 		Args: cobra.RangeArgs(1, 2),
 	}
-	client := addAdminFlags(cmd)
+	client := addAdminFlags(cmd, diagnosisTimeout)
 	as := cmd.Flags().String("as", "", "answer as for an outsider: a `name` in a peer's certificate, or anonymous for export_listen")
+	fresh := cmd.Flags().Bool("fresh", false, "bypass the cache")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		name, qtype := args[0], append(args, "")[1]
 		if _, err := dnsname.ParseQuestion(name, qtype); err != nil {
@@ -39,13 +41,36 @@ each address that was changed or withheld.`,
 			}
 			query.Set("as", *as)
 		}
-		e, err := show(client, "/explain?"+query.Encode(), describeExplanation)
-		if err == nil && e.Rcode != "NOERROR" && e.Rcode != "NXDOMAIN" {
-			err = errors.New("the query was not answered")
+		if *fresh {
+			query.Set("fresh", "true")
 		}
-		return err
+		return showExplanation(client, query)
 	}
 	return cmd
+}
+
+func showExplanation(c *adminClient, query url.Values) error {
+	var e report.Explanation
+	body, err := c.getJSON("/explain?"+query.Encode(), &e)
+	if err != nil {
+		return err
+	}
+	if e.Rcode == "" {
+		return c.notAGateway()
+	}
+	// A gateway that gives no verdict also ignores these options, without saying so.
+	for _, option := range []string{"as", "fresh"} {
+		if query.Has(option) && e.Verdict.Code == "" {
+			return fmt.Errorf("the gateway is too old for --%s; upgrade it, or leave the flag out", option)
+		}
+	}
+	if err := c.print(body, func(t *table) { describeExplanation(t, &e) }); err != nil {
+		return err
+	}
+	if e.Rcode != "NOERROR" && e.Rcode != "NXDOMAIN" {
+		return errors.New("the query was not answered")
+	}
+	return nil
 }
 
 func describeExplanation(t *table, e *report.Explanation) {
@@ -63,5 +88,17 @@ func describeExplanation(t *table, e *report.Explanation) {
 		for _, record := range records {
 			t.row("", []string{"answer", "authority", "additional"}[i], record)
 		}
+	}
+	describeVerdict(t, e.Verdict)
+}
+
+func describeVerdict(t *table, v report.Verdict) {
+	if v.Code == "" {
+		t.section("The gateway is too old to give a verdict.")
+		return
+	}
+	t.section("Verdict (" + v.Code + "): " + v.Message)
+	if v.Fix != "" {
+		t.row("What to do: " + v.Fix)
 	}
 }

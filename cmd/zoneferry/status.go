@@ -27,7 +27,7 @@ With --ready it asks only whether the gateway is ready. Any address may ask that
 whatever allow says, so it can serve as a container's health check.`,
 		Args: cobra.NoArgs,
 	}
-	client := addAdminFlags(cmd)
+	client := addAdminFlags(cmd, adminTimeout)
 	onlyReady := cmd.Flags().Bool("ready", false, "ask only /readyz, and print one line")
 	cmd.MarkFlagsMutuallyExclusive("ready", "json")
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -153,17 +153,10 @@ func watchRows(cluster string, api *report.API) (rows [][]string) {
 }
 
 func describeFederation(t *table, f *report.Federation) {
-	zones := func(names []string) string {
-		var out []string
-		for _, name := range names {
-			out = append(out, display.Zone(name))
-		}
-		return cmp.Or(strings.Join(out, " "), "-")
-	}
 	t.section("PEER", "STATE", "ROUND TRIP", "ZONES", "NOTES")
-	t.row(cmp.Or(f.Advertise, "-"), "ourselves", "-", zones(f.Announced), "certificate expires "+f.CertExpires.Format(time.DateOnly))
+	t.row(cmp.Or(f.Advertise, "-"), "ourselves", "-", zoneList(f.Announced), "certificate expires "+f.CertExpires.Format(time.DateOnly))
 	for _, p := range f.Peers {
-		t.row(display.Peer(p.Name, p.Address), p.State, display.Millis(p.RTTSeconds), zones(p.Zones), p.Problem)
+		t.row(display.Peer(p.Name, p.Address), p.State, display.Millis(p.RTTSeconds), zoneList(p.Zones), p.Problem)
 	}
 	describeKeys(t, f)
 	if slices.ContainsFunc(f.SubscriberList, func(sub report.Subscriber) bool { return sub.IgnoresCordons }) {
@@ -180,12 +173,30 @@ func describeFederation(t *table, f *report.Federation) {
 	for _, failure := range f.NotDialable {
 		t.row(display.Peer(failure.Name, failure.Address), failure.Reason)
 	}
-	if len(f.Refusals) > 0 {
-		t.section("REFUSED", "LAST", "REASON")
-	}
+	describeRefusals(t, f)
+}
+
+func describeRefusals(t *table, f *report.Federation) {
+	// A gateway that is too old to report its key does not say which are current.
+	tooOld := f.KeyHash == ""
+	var current, past []report.Refusal
 	for _, r := range f.Refusals {
-		t.row(r.From, r.Last.Format(time.DateTime), r.Reason)
+		if r.Current || tooOld {
+			current = append(current, r)
+		} else {
+			past = append(past, r)
+		}
 	}
+	section := func(title string, refusals []report.Refusal) {
+		if len(refusals) > 0 {
+			t.section(title, "LAST", "REASON")
+		}
+		for _, r := range refusals {
+			t.row(r.From, r.Last.Format(time.DateTime), r.Reason)
+		}
+	}
+	section("REFUSED", current)
+	section("NO LONGER REFUSED", past)
 }
 
 // describeKeys lists the hashes that federation.deny takes.

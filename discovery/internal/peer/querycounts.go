@@ -45,12 +45,9 @@ func (c *queryCounts) counter(name string) *atomic.Uint64 {
 }
 
 func (c *queryCounts) report() map[string]uint64 {
-	counts := map[string]uint64{}
+	counts := map[string]uint64{otherPeers: c.other.Load()}
 	for name, counter := range c.byName.Range {
 		counts[display.Zone(name.(string))] = counter.(*atomic.Uint64).Load()
-	}
-	if n := c.other.Load(); n > 0 {
-		counts[otherPeers] = n
 	}
 	return counts
 }
