@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -45,10 +46,13 @@ func (r *Resolver) newDiagnosis(rt *route.Route, view *route.View, name string, 
 // Typed is the name as the operator gave it.
 func (a *asker) judge(answer fetch.Answer, typed string, steps []report.Step) report.Verdict {
 	name := dnsname.FromWire(a.query.Name())
-	if v, ok := verdict.ForPastedURL(typed); ok {
+	refused := answer.Entry.Rcode == dns.RcodeRefused || a.route == nil
+	// A slash alone is no sign of a URL within a zone: reverse names have one (RFC 2317).
+	mayBeURL := refused || strings.Contains(typed, ":") && !answer.Entry.HasAnswers()
+	if v, ok := verdict.ForPastedURL(typed); ok && mayBeURL {
 		return v
 	}
-	if answer.Entry.Rcode == dns.RcodeRefused || a.route == nil {
+	if refused {
 		return verdict.ForRefusal(a.config.table, a.view, name, answer)
 	}
 	q := a.r.newDiagnosis(a.route, a.view, name, a.query.Type)

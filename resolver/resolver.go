@@ -31,6 +31,7 @@ type Resolver struct {
 	current atomic.Pointer[snapshot]
 	// Operators and peers have a limit each on explanations and listings.
 	diagnoses, peerDiagnoses *rate.Limiter
+	lastListings             listingCache
 	waiters                  sync.Pool
 	replyBuffers             sync.Pool
 

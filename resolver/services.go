@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
@@ -21,8 +23,20 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/verdict"
 )
 
-// maxConcurrentListings bounds the zones that one listing asks at once.
-const maxConcurrentListings = 32
+const (
+	// maxConcurrentListings bounds the zones that one listing asks at once.
+	maxConcurrentListings = 32
+	// listingReuse is how long the zones' listings serve further requests.
+	listingReuse = 500 * time.Millisecond
+)
+
+// listingCache holds the latest listing of every zone of a table.
+type listingCache struct {
+	mu       sync.Mutex
+	table    *route.Table
+	made     time.Time
+	listings []zoneListing
+}
 
 // zoneListing is one zone's part of a listing.
 type zoneListing struct {
@@ -40,7 +54,7 @@ func (r *Resolver) services(ctx context.Context, req report.ServicesRequest) (re
 	if err := awaitTurn(ctx, r.diagnoses); err != nil {
 		return report.Services{}, err
 	}
-	listings := r.listZones(ctx, r.current.Load())
+	listings := r.recentListings(ctx)
 	onlyIn, err := findListed(listings, req.OnlyIn)
 	if err != nil {
 		return report.Services{}, err
@@ -68,6 +82,22 @@ func (r *Resolver) services(ctx context.Context, req report.ServicesRequest) (re
 		}
 	}
 	return list, nil
+}
+
+// recentListings lists every zone, unless that was done a moment ago. A burst of
+// requests thus costs each peer one call for each zone, and stays within its limit.
+func (r *Resolver) recentListings(ctx context.Context) []zoneListing {
+	last := &r.lastListings
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	config := r.current.Load()
+	if last.table != config.table || time.Since(last.made) > listingReuse {
+		// Other requests wait for the result, so this one may not cancel it.
+		last.listings = r.listZones(context.WithoutCancel(ctx), config)
+		last.table = config.table
+		last.made = time.Now()
+	}
+	return last.listings
 }
 
 // listZones lists every zone that is not a group's, in the order of their names.

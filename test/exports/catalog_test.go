@@ -88,14 +88,16 @@ func TestEveryRule(t *testing.T) {
 	t.Parallel()
 	consul := startCatalog(t)
 	f := startFleet(t, eastCluster(consul.DNS, consul.HTTP)+everyRule)
+	west := f.join(peer{name: "west"})
 	outsiders := []outsider{
 		{"anonymous", f.exportAddr},
-		{"west", f.join(peer{name: "west"}).Addr},
+		{"west", west.Addr},
 		{"north", f.join(peer{name: "north"}).Addr},
 		{"released", f.join(peer{name: "released", released: true}).Addr},
 	}
 	// This comes first, since it needs cold caches.
 	t.Run("NothingHiddenLeaks", func(t *testing.T) { testNothingHiddenLeaks(t, consul, f, outsiders) })
+	t.Run("VerdictsAndListingsHideTheSame", func(t *testing.T) { testVerdictsAndListingsHideTheSame(t, outsiders[1], west.Admin) })
 	for _, o := range outsiders {
 		t.Run("EachKeyApplies/"+o.name, func(t *testing.T) { testEachKeyApplies(t, o) })
 	}

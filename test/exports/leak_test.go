@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/edns"
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 )
 
@@ -113,6 +115,56 @@ func testNothingHiddenLeaks(t *testing.T, consul *rig.Consul, f *fleet, outsider
 			}
 		}
 	}
+}
+
+// testVerdictsAndListingsHideTheSame asks a peer's gateway, which has east work
+// out the verdicts. East gives 20 a second, so the questions are a sample.
+func testVerdictsAndListingsHideTheSame(t *testing.T, o outsider, admin string) {
+	// These are hidden by the rules. An alias of one is hidden only when it is looked up.
+	for _, subject := range []string{"vault", "wan-vault", "failing-vault", "secretgate", "public"} {
+		nearMiss := question{form: "%s.service", subject: subject[:len(subject)-1], zone: eastZone, qtype: dns.TypeA}
+		if got := nearMiss.verdict(t, admin); strings.Contains(got, subject) {
+			t.Errorf("%v suggests %s to %s: %s", nearMiss, subject, o.name, got)
+		}
+	}
+	listing, err := rig.Get("http://" + admin + "/services")
+	rig.Must(t, err)
+	if !strings.Contains(listing, `"queue"`) || slices.ContainsFunc(append(secrets, "public"), func(s string) bool { return strings.Contains(listing, s) }) {
+		t.Errorf("%s got the listing %s", o.name, listing)
+	}
+
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, subject := range hiddenSubjects {
+		for _, form := range []string{"%s.service", "green.%s.service", forms[random.IntN(len(forms))], forms[random.IntN(len(forms))]} {
+			zone := []string{eastZone, failoverZone}[random.IntN(2)]
+			q := question{form, subject, zone, everyType[random.IntN(len(everyType))], random.Uint64()}
+			verdictLooksMissing(t, o, q, admin)
+		}
+	}
+}
+
+// suggestions is the end of a verdict from where it depends on the spelling of its subject.
+var suggestions = regexp.MustCompile(`(; similar names:|\. \| ).*`)
+
+func verdictLooksMissing(t *testing.T, o outsider, q question, admin string) {
+	missing := q
+	missing.subject = "absent"
+	got, want := q.verdict(t, admin), missing.verdict(t, admin)
+	got = strings.ReplaceAll(got, q.subject, missing.subject)
+	if suggestions.ReplaceAllString(got, "") != suggestions.ReplaceAllString(want, "") {
+		t.Errorf("%v: %s got %q, and for a missing name %q", q, o.name, got, want)
+	}
+	if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(got, secret) }) {
+		t.Errorf("%v shows a secret to %s: %s", q, o.name, got)
+	}
+}
+
+// verdict returns the verdict of the gateway at admin, as one line in lower case.
+func (q question) verdict(t *testing.T, admin string) string {
+	var e report.Explanation
+	query := url.Values{"name": {q.name()}, "type": {dns.Type(q.qtype).String()}}
+	rig.Must(t, rig.GetJSON("http://"+admin+"/explain?"+query.Encode(), &e))
+	return strings.ToLower(e.Verdict.Code + ": " + e.Verdict.Message + " | " + e.Verdict.Fix)
 }
 
 func insiderSeesNoExports(t *testing.T, q question, inside, withoutExports string) {

@@ -56,6 +56,12 @@ func NewQuery(q source.Question, rt *Route, view *View, lookup Lookup, engine *f
 	return &Query{Question: rt.Scope(q), Route: rt, View: view, run: &run{lookup: lookup, engine: engine}}
 }
 
+// Restart returns a query with q's route, view and deadline, and no ancestors.
+// It stands for the zone, so any name can be looked up from it.
+func (q *Query) Restart() *Query {
+	return NewQuery(source.Question{Name: q.Zone, Deadline: q.Deadline}, q.Route, q.View, q.lookup, q.engine)
+}
+
 // Now returns the time on the cache's clock.
 func (q *Query) Now() time.Duration { return q.engine.Now() }
 

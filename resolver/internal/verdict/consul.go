@@ -45,6 +45,9 @@ func (j judge) deniedByConsul() report.Verdict {
 	}
 	tags, listed := catalog.Services[name.Service]
 	rule, shown := export.RuleFor(j.Route, j.View, name.Service, tags)
+	if !shown && listed && j.ForOperator {
+		return newVerdict(report.NotExported, j.exportAdvice(), "%s is registered in %s, but no rule exports it to %s.", name.Service, j.source(), j.asker())
+	}
 	if !shown || j.exportsApply() && !listed {
 		return j.notRegistered(name, catalog)
 	}
@@ -56,7 +59,7 @@ func (j judge) deniedByConsul() report.Verdict {
 		return j.withoutAPI(answer.Err())
 	}
 	instances := slices.DeleteFunc(slices.Clone(answer.Entry.Extra.Instances), func(in lease.Instance) bool { return !in.HasTag(rule.Tag) })
-	if len(instances) == 0 {
+	if len(instances) == 0 || j.exportsApply() && j.isHiddenDespiteItsRule(name, rule.Tag) {
 		return j.notRegistered(name, catalog)
 	}
 	return j.registered(name, instances, catalog)
@@ -95,16 +98,25 @@ func (j judge) notExported() (v report.Verdict, ok bool) {
 		return report.Verdict{}, false
 	}
 	hidden := slices.IndexFunc(j.Steps, func(step report.Step) bool { return strings.HasPrefix(step.Text, export.Hidden) })
-	inside := j.WaitDirect(j.Name, j.Type)
-	asker := display.Zone(j.View.Names[0])
-	fix := "Add a rule for it to the exports of " + j.source() + "."
-	switch {
-	case hidden >= 0 && inside.Entry.Rcode == dns.RcodeSuccess:
-		return newVerdict(report.NotExported, fix, "%s exists, but is hidden from %s: %s.", j.name(), asker, strings.TrimPrefix(j.Steps[hidden].Text, export.Hidden)), true
-	case inside.Entry.Rcode == dns.RcodeSuccess && inside.Entry.HasAnswers():
-		return newVerdict(report.NotExported, fix, "%s exists, but the exports show %s none of its instances, or hide the host that it leads to.", j.name(), asker), true
+	// A NODATA is no proof that the name exists: it may be our repair of an NXDOMAIN.
+	hasRecords := func(qtype uint16) bool {
+		inside := j.WaitDirect(j.Name, qtype).Entry
+		return inside.Rcode == dns.RcodeSuccess && inside.HasAnswers()
 	}
-	return report.Verdict{}, false
+	if !hasRecords(j.Type) && !hasRecords(dns.TypeA) {
+		return report.Verdict{}, false
+	}
+	why := "the exports show none of its instances, or hide the host that it leads to"
+	if hidden >= 0 {
+		why = strings.TrimPrefix(j.Steps[hidden].Text, export.Hidden)
+	}
+	return newVerdict(report.NotExported, j.exportAdvice(), "%s exists, but is hidden from %s: %s.", j.name(), j.asker(), strings.TrimSuffix(why, ".")), true
+}
+
+func (j judge) asker() string { return display.Zone(j.View.Names[0]) }
+
+func (j judge) exportAdvice() string {
+	return "Add a rule for it to the exports of " + j.source() + "."
 }
 
 // deniedOtherForm explains a name that is not a service's.
@@ -118,7 +130,7 @@ func (j judge) deniedOtherForm() report.Verdict {
 	case j.Route.DeniedByACLs():
 		return j.hiddenFromDNS()
 	case kind == "node":
-		return newVerdict(report.NotRegistered, "Check the spelling against consul catalog nodes.", "The Consul of %s has no such node as in %s.", j.source(), j.name())
+		return newVerdict(report.NotRegistered, "Check the spelling against consul catalog nodes.", "The Consul of %s has no node named %s.", j.source(), j.name())
 	}
 	return newVerdict(report.NotFound, "Check the name in that Consul.",
 		"The Consul of %s denies %s. The gateway cannot look further into a .%s name in this form.", j.source(), j.name(), kind)
@@ -150,14 +162,17 @@ func (j judge) notRegistered(name consuldns.ServiceName, catalog *lease.Catalog)
 	if j.Route.DeniedByACLs() && len(catalog.Services) == 0 {
 		return j.hiddenFromDNS()
 	}
-	near := spelling.Nearest(name.Service, j.shownNames(catalog), maxSuggestions)
-	near = slices.DeleteFunc(near, func(other string) bool { return other == name.Service })
+	others := slices.DeleteFunc(j.shownNames(catalog), func(other string) bool { return other == name.Service })
+	near := spelling.Nearest(name.Service, others, maxSuggestions)
 	message := fmt.Sprintf("No service %s is registered in %s", name.Service, j.source())
+	if catalog.Filtered {
+		message += ", unless ACLs hide it from the gateway's API token"
+	}
 	if len(near) == 0 {
 		return newVerdict(report.NotRegistered, "Run zoneferry services to see what can be resolved.", "%s.", message)
 	}
 	name.Service = near[0]
-	return newVerdict(report.NotRegistered, didYouMean+display.Zone(j.serviceName(name))+"?", "%s (the nearest: %s).", message, display.List(near))
+	return newVerdict(report.NotRegistered, didYouMean+display.Zone(j.serviceName(name))+"?", "%s; similar names: %s.", message, display.List(near))
 }
 
 // registered explains an NXDOMAIN for a service that has instances.
@@ -166,28 +181,40 @@ func (j judge) registered(name consuldns.ServiceName, instances []lease.Instance
 	if len(tagged) == 0 {
 		return j.noSuchTag(name, instances)
 	}
-	isPassing := func(in lease.Instance) bool { return len(in.Failing) == 0 && !in.Warning }
-	if !slices.ContainsFunc(tagged, isPassing) {
+	if !slices.ContainsFunc(tagged, func(in lease.Instance) bool { return len(in.Failing) == 0 }) {
 		return j.noHealthyInstance(name, tagged)
 	}
 
-	// The API shows a healthy instance. The NXDOMAIN may just be a moment old.
-	again := *j.Query
-	again.Fresh = true
-	inside := again.WaitDirect(j.serviceName(consuldns.ServiceName{Service: name.Service, Tag: name.Tag, Datacenter: j.shownDatacenter(name)}), dns.TypeA)
+	// The API shows an instance that is not critical. The NXDOMAIN may be a moment old.
+	usual := j.serviceName(consuldns.ServiceName{Service: name.Service, Tag: name.Tag, Datacenter: j.shownDatacenter(name)})
+	inside := j.afresh().WaitDirect(usual, dns.TypeA)
+	isPassing := func(in lease.Instance) bool { return len(in.Failing) == 0 && !in.Warning }
 	switch {
 	case inside.Failed():
 		return j.failure(inside.Err())
+	case inside.Entry.Rcode == dns.RcodeNameError && !slices.ContainsFunc(tagged, isPassing):
+		return j.noHealthyInstance(name, tagged)
 	case inside.Entry.Rcode == dns.RcodeNameError:
 		return j.hiddenFromDNS()
-	case !j.exportsApply():
+	case j.existsNow():
 		return j.outdated()
+	case usual == j.Name:
+		return j.notRegistered(name, catalog) // The exports show none of the healthy instances.
 	}
-	// Another type is asked for, since the same question would count as a loop.
-	if again.Next(j.Route, j.serviceName(name), source.OtherFamily(j.Type)).Wait().Entry.Rcode == dns.RcodeSuccess {
-		return j.outdated()
+	return newVerdict(report.NotAServiceName, "Ask for "+display.Zone(usual)+".",
+		"The service %s is healthy in %s, but is not answered in the form %s.", name.Service, j.source(), j.name())
+}
+
+// isHiddenDespiteItsRule reports whether an outsider is denied a service that
+// Consul answers for, as it is denied an alias of a hidden host.
+func (j judge) isHiddenDespiteItsRule(name consuldns.ServiceName, ruleTag string) bool {
+	plain := j.serviceName(consuldns.ServiceName{Service: name.Service})
+	q := j.afresh()
+	outside := q.Next(j.Route, plain, dns.TypeA).Wait()
+	if outside.Entry.Rcode != dns.RcodeNameError || isWithheld(outside.Entry.Note) {
+		return false
 	}
-	return j.notRegistered(name, catalog) // It is an alias of a hidden host, or in another datacenter.
+	return q.WaitDirect(j.serviceName(consuldns.ServiceName{Service: name.Service, Tag: ruleTag}), dns.TypeA).Entry.HasAnswers()
 }
 
 func (j judge) noSuchTag(name consuldns.ServiceName, instances []lease.Instance) report.Verdict {
@@ -212,7 +239,7 @@ func (j judge) noHealthyInstance(name consuldns.ServiceName, instances []lease.I
 		}
 	}
 	message := fmt.Sprintf("%s has %s in %s, and none is healthy", name.Service, plural(len(instances), "instance"), j.source())
-	const fix = "Mend the failing checks in that cluster."
+	const fix = "Fix the failing checks in that cluster."
 	switch {
 	case j.View.Outsider && !j.ForOperator: // Outsiders get counts, and never the names of nodes.
 		return newVerdict(report.NoHealthyInstance, fix, "%s.", message)

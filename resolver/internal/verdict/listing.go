@@ -21,6 +21,9 @@ func ServiceNames(q *route.Query) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if catalog.Filtered && len(catalog.Services) == 0 {
+		return nil, errors.New("ACLs hide every service from the gateway's API token")
+	}
 	names := j.shownNames(catalog)
 	slices.Sort(names)
 	return names, nil

@@ -128,7 +128,9 @@ func (j judge) failure(err error) report.Verdict {
 		return j.noSuchCluster(label, j.Route.Expected.Reason)
 	}
 	fix := "Run zoneferry status and zoneferry doctor at this gateway."
-	if !j.Route.Local && j.Route.Group == nil {
+	if !j.ForOperator {
+		fix = "Run zoneferry doctor at the gateway of " + display.Zone(j.Zone) + "."
+	} else if !j.Route.Local && j.Route.Group == nil {
 		fix = "Run zoneferry status here to check the link, and zoneferry doctor at the gateway of " + display.Zone(j.Zone) + "."
 	}
 	return newVerdict(report.SourceUnreachable, fix, "%s could not be looked up in the zone %s: %v.", j.name(), display.Zone(j.Zone), err)
@@ -229,17 +231,30 @@ func (j judge) deniedByPeer() report.Verdict {
 	case err == nil && v.Code == report.Answered:
 		return j.outdated()
 	case err == nil:
-		return v
+		return newVerdict(v.Code, v.Fix, "%s", v.Message)
 	}
 	if _, isService := consuldns.ParseService(j.Prefix(), j.Route.Traits); j.Route.Consul && !isService && !j.hasKind() {
 		return j.notAServiceName()
 	}
 	return newVerdict(report.NotFound, "Run zoneferry explain at that gateway, or ask its Consul.",
-		"%s is denied by %s, and whether it is not registered, has no healthy instance or is hidden cannot be known here: %v.",
+		"%s does not exist according to %s; whether it is unregistered, unhealthy or hidden cannot be known here: %v.",
 		j.name(), j.source(), err)
 }
 
 func (j judge) hasKind() bool { return dnsname.ParseForm(j.Prefix()).Kind != "" }
+
+// afresh returns a query whose lookups bypass the cache. Asking j's
+// question again from it is not taken for a loop.
+func (j judge) afresh() *route.Query {
+	q := j.Restart()
+	q.Fresh = true
+	return q
+}
+
+// existsNow asks the question again, bypassing the cache.
+func (j judge) existsNow() bool {
+	return j.afresh().Next(j.Route, j.Name, j.Type).Wait().Entry.SetLen() > 0
+}
 
 func (j judge) outdated() report.Verdict {
 	return newVerdict(report.NotFound, "Ask again, or use --fresh.", "%s did not exist when its answer was cached, but does now.", j.name())

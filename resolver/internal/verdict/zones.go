@@ -125,5 +125,5 @@ func (j judge) notAServiceName() report.Verdict {
 	if len(labels) == 1 && form.Kind == "" {
 		fix = "Ask for " + likely + ", or set short_names on the cluster."
 	}
-	return newVerdict(report.NotAServiceName, fix, "%s is not the name of a service in Consul; that would be %s.", j.name(), likely)
+	return newVerdict(report.NotAServiceName, fix, "%s is not in the form of a service's name; the likely name is %s.", j.name(), likely)
 }

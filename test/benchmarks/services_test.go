@@ -1,0 +1,61 @@
+package benchmarks
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/zoneferry/zoneferry/internal/report"
+	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
+	"github.com/zoneferry/zoneferry/test/internal/measure"
+)
+
+const (
+	listings, listingTarget = 5, 2 * time.Second
+	servicesPerCluster      = 5000
+	// listingGap outlasts the reuse of a listing, and cache.hold.
+	listingGap = 1500 * time.Millisecond
+)
+
+// BenchmarkServices sees how long one gateway takes to list three large clusters.
+func BenchmarkServices(b *testing.B) {
+	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
+		f, first := newFleet(b), rig.Addr(b)
+		clusters := []string{"east", "west", "north"}
+		asked := rig.Serve(b, f.config(clusters[0], startLargeCatalog(b, clusters[0]), first, first, ""))
+		for _, name := range clusters[1:] {
+			link := rig.Addr(b)
+			rig.Serve(b, f.config(name, startLargeCatalog(b, name), link, link, first))
+			asked.Await(rig.Resolves(asked.Addr, "consul.service."+name+"."+fleetZone))
+		}
+		var waits []time.Duration
+		for range listings {
+			var list report.Services
+			began := time.Now()
+			rig.Must(b, rig.GetJSON("http://"+asked.Admin+"/services", &list))
+			waits = append(waits, time.Since(began))
+			// Every cluster also has the service consul.
+			if want := len(clusters)*servicesPerCluster + 1; len(list.Services) != want {
+				b.Fatalf("got %d services, want %d; unlisted: %v", len(list.Services), want, list.Unlisted)
+			}
+			time.Sleep(listingGap)
+		}
+		fmt.Fprintf(w, "%s, %d CPUs.\n\n", runtime.Version(), runtime.NumCPU())
+		measure.Header(w, "Event", "Times", "Median", "Longest", "Target", "")
+		spreadRow(w, "Three clusters of 5,000 services are listed", waits, listingTarget)
+	})
+}
+
+// startLargeCatalog starts a Consul whose services are named after its cluster.
+func startLargeCatalog(b *testing.B, cluster string) *rig.Consul {
+	consul := rig.StartConsul(b)
+	instances := make([]sample.Instance, servicesPerCluster)
+	for i := range instances {
+		instances[i] = sample.Instance{Service: fmt.Sprint(cluster, "-service-", i), Node: fmt.Sprint("n", i/50), NodeAddress: "10.1.0.1", Port: 80}
+	}
+	consul.Register(instances...)
+	return consul
+}
