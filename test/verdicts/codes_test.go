@@ -99,3 +99,18 @@ func TestEachFaultHasItsVerdict(t *testing.T) {
 		}
 	})
 }
+
+func TestNamesWithoutTheServiceLabelHaveVerdictsToo(t *testing.T) {
+	t.Parallel()
+	consul := startFaultyCatalog(t)
+	g := rig.Serve(t, "clusters:\n"+cluster("short", consul.DNS, consul.HTTP, "short_names: true")+
+		cluster("deep", consul.DNS, consul.HTTP, "domain: service.consul"))
+	for _, zone := range []string{".short.fleet.internal", ".deep.fleet.internal"} {
+		expect(t, g,
+			want("web"+zone, report.Answered),
+			want("biling"+zone, report.NotRegistered, "Did you mean billing."),
+			want("sick"+zone, report.NoHealthyInstance),
+		)
+	}
+	wantUnlisted(t, list(t, g, ""), nil)
+}

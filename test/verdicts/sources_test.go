@@ -68,7 +68,7 @@ const readAll = `service_prefix "" { policy = "read" } node_prefix "" { policy =
 
 // newToken returns the secret of the nth token, which has the given rules.
 func newToken(consul *rig.Consul, n int, rules string) string {
-	secret := fmt.Sprintf("00000000-0000-0000-0000-%012d", n)
+	secret := fmt.Sprintf("11111111-0000-0000-0000-%012d", n)
 	consul.Put("/v1/acl/policy", object{"Name": fmt.Sprint("policy", n), "Rules": rules})
 	consul.Put("/v1/acl/token", object{"SecretID": secret, "Policies": []object{{"Name": fmt.Sprint("policy", n)}}})
 	return secret

@@ -36,7 +36,7 @@ func (s *Source) newRenaming(q *source.Question) renaming {
 	}
 	switch prefix := q.Prefix(); {
 	case n.domain == "":
-	case s.cfg.ShortNames && dns.CountLabel(prefix) == 1:
+	case s.cfg.ShortNames && prefix != "" && dns.CountLabel(prefix) == 1: // It counts "" as a label.
 		n.inner = dnsname.Join(prefix+"service.", n.domain)
 	default:
 		n.inner = dnsname.Join(prefix, n.domain)

@@ -15,7 +15,6 @@ import (
 	"github.com/zoneferry/zoneferry/internal/spelling"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/export"
-	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 const (
