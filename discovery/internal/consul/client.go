@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -183,6 +184,32 @@ func statusOf(err error) int {
 // describe words an error the same way each time it recurs. It leaves out the
 // body of a reply, which a proxy may have filled with our request's token.
 func describe(err error) string {
+	// The advice comes first, since a long error is cut short where it is shown.
+	if advice := adviseOnTLS(err); advice != "" {
+		return fmt.Sprintf("%s (%s)", advice, describeCause(err))
+	}
+	return describeCause(err)
+}
+
+// adviseOnTLS names the setting that would mend err, or returns "".
+func adviseOnTLS(err error) string {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "the certificate is for another name; set consul.server_name to one that it has"
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return "the certificate is from an unknown CA; set consul.ca_file to Consul's CA"
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return "the port does not speak TLS; begin consul.address with http://, or use Consul's HTTPS port"
+	}
+	// Go's servers and nginx both answer plain HTTP on a TLS port in this way.
+	if status, _ := errors.AsType[api.StatusError](err); status.Code == http.StatusBadRequest && strings.Contains(status.Body, "HTTPS") {
+		return "the port expects TLS; begin consul.address with https://"
+	}
+	return ""
+}
+
+func describeCause(err error) string {
 	if status := statusOf(err); status != 0 {
 		return fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))
 	}
