@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/gateway"
 	"github.com/zoneferry/zoneferry/internal/backoff"
 	"github.com/zoneferry/zoneferry/internal/certs"
@@ -72,7 +73,11 @@ func demo(cmd *cobra.Command, listen, admin string) error {
 		continue
 	}
 	host, port, _ := net.SplitHostPort(east.Status().Listen[0])
-	_, _ = fmt.Fprintf(cmd.OutOrStdout(), demoText, host, port) // it serves whether or not anyone reads this
+	text := fmt.Sprintf(demoText, host, port)
+	if page, err := adminport.URL(east.Status().Admin); admin != "" && err == nil {
+		text += "East's status page is at " + page + "/\n"
+	}
+	_, _ = io.WriteString(cmd.OutOrStdout(), text+"Ctrl-C stops it.\n") // it serves whether or not anyone reads this
 	<-ctx.Done()
 	return nil
 }
@@ -152,5 +157,4 @@ Groups can also steer. North is cordoned, as if for maintenance:
   dig @%[1]s -p %[2]s +short api.service.fleet.internal           # min_instances 3: east's 2, and west's
   dig @%[1]s -p %[2]s +short db.service.fleet.internal            # a rule pins db to west, though east has it
 
-Ctrl-C stops it.
 `

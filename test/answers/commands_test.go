@@ -30,6 +30,11 @@ func TestDemoAnswersWithNothingElseRunning(t *testing.T) {
 			return nil
 		})
 		wantDemoLinesToWork(t, demo.Log())
+		_, page, _ := strings.Cut(demo.Log(), "status page is at ")
+		page, _, _ = strings.Cut(page, "\n")
+		if body, err := rig.Get(page); err != nil || !strings.Contains(body, "west.fleet.internal") {
+			t.Errorf("the printed address %q is not the status page: %v", page, err)
+		}
 		if status := demo.Stop(); status != 0 {
 			t.Errorf("exit status %d after Ctrl-C, want 0", status)
 		}
