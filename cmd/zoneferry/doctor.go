@@ -15,8 +15,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/adminport"
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/configfile"
 	"github.com/zoneferry/zoneferry/cmd/zoneferry/internal/doctor"
+	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/hosts"
 )
 
@@ -28,6 +30,8 @@ type doctorFlags struct {
 	connect             bool
 	port                int
 	podRanges           []string
+	as                  string
+	fresh               bool
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -39,6 +43,10 @@ points at, which may be a bare Consul or any DNS server, and the client's resolv
 With --config it checks the gateway's side: ports, upstreams, Consul's API,
 certificates and peers, whether or not the gateway is running.
 
+If it can reach the admin port of the gateway that it asks, it adds that gateway's
+verdict on the NAME, as explain gives it. The port is that of --admin or --config,
+or the default one if the gateway is on this machine.
+
 It asks only the addresses that it is given or finds in the configuration. With
 --connect it also opens a TCP connection to up to three of the answer's addresses,
 and sends nothing. It ends within 10 seconds.
@@ -46,6 +54,7 @@ The exit status is 1 if any finding is an error.`,
 		Example: `  zoneferry doctor web.service.consul
   zoneferry doctor web.service.consul --gateway 10.0.1.53 --resolver 10.96.0.10
   zoneferry doctor web.service.west.fleet.internal --connect --pod-range 100.96.0.0/11
+  zoneferry doctor web.service.consul --gateway 10.0.1.7:8053 --admin 10.0.1.7:8153
   zoneferry doctor --config zoneferry.yaml`,
 		Args: cobra.MaximumNArgs(1),
 	}
@@ -57,6 +66,8 @@ The exit status is 1 if any finding is an error.`,
 	f.BoolVar(&flags.connect, "connect", false, "open a TCP connection to up to three of the answer's addresses")
 	f.IntVar(&flags.port, "port", 0, "the `port` for --connect (default those of the name's SRV records)")
 	f.StringSliceVar(&flags.podRanges, "pod-range", nil, "this cluster's own range, as a `CIDR`, in which another cluster's answer must not lie; repeatable")
+	f.StringVar(&flags.as, "as", "", "give the verdict for an outsider: a `name` in a peer's certificate, or anonymous")
+	f.BoolVar(&flags.fresh, "fresh", false, "have the gateway bypass its cache for the verdict")
 	f.BoolVar(&flags.json, "json", false, "print the findings as JSON")
 	source := addConfigFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -86,19 +97,25 @@ func (f doctorFlags) plan(source *configSource, args []string) (plan doctor.Plan
 	changed := source.cmd.Flags().Changed
 	flagged := changed("config") || len(source.flags()) > 0
 	described := changed("config") || os.Getenv("ZONEFERRY_CONFIG") != "" || configfile.ClusterSetting(source.flags()) != ""
+	if len(args) == 1 && changed("admin") && !described && !changed("listen") {
+		flagged = false // With a name, --admin alone says where to ask for the verdict.
+	}
 	switch {
 	case flagged && !described:
 		// The default cluster and ports would be checked, which nobody named.
-		return plan, usageErrorf("--admin and --listen only override a configuration; give --config FILE too, or ask a running gateway with zoneferry status or explain")
+		return plan, usageErrorf("--listen, and --admin without a name, only override a configuration; give --config FILE too, or ask a running gateway with zoneferry status or explain")
 	case changed("port") && !f.connect:
 		return plan, usageErrorf("--port says where --connect connects; give --connect too, or put a DNS server's port in --gateway ADDR:PORT")
 	case changed("port") && (f.port < 1 || f.port > math.MaxUint16):
 		return plan, usageErrorf("--port: %d is out of range; use a number from 1 to 65535", f.port)
 	case len(args) == 1:
-		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil || !flagged {
+		if plan.Client, err = f.client(args[0], changed("resolv-conf")); err != nil {
 			return plan, err
 		}
-	case slices.ContainsFunc([]string{"gateway", "resolver", "resolv-conf", "connect", "pod-range"}, changed):
+		if err := f.askForVerdict(plan.Client, source.cmd); err != nil || !flagged {
+			return plan, err
+		}
+	case slices.ContainsFunc([]string{"gateway", "resolver", "resolv-conf", "connect", "pod-range", "as", "fresh"}, changed):
 		return plan, usageErrorf("give the name to look up, such as web.service.consul")
 	case !described:
 		return plan, usageErrorf("give a name to check the client's side, or --config FILE to check the gateway's")
@@ -148,6 +165,27 @@ func (f doctorFlags) client(name string, needsResolvConf bool) (c *doctor.Client
 		c.Resolvers = append(c.Resolvers, server.String())
 	}
 	return c, nil
+}
+
+// askForVerdict says where and how the client's side asks for a verdict.
+func (f doctorFlags) askForVerdict(c *doctor.Client, cmd *cobra.Command) error {
+	c.As = f.as
+	c.Fresh = f.fresh
+	if _, err := dnsname.ParseZone(f.as); err != nil && cmd.Flags().Changed("as") {
+		return usageErrorf("--as takes a name in a peer's certificate, or anonymous: %w", err)
+	}
+	flag := cmd.Flags().Lookup("admin")
+	c.Admin = flag.Value.String()
+	c.AdminNamed = flag.Changed && c.Admin != ""
+	if inherited := os.Getenv("ZONEFERRY_ADMIN"); inherited != "" && !flag.Changed {
+		c.Admin = inherited
+		c.AdminNamed = true
+		return nil
+	}
+	if _, err := adminport.URL(c.Admin); err != nil && c.AdminNamed && !cmd.Flags().Changed("config") {
+		return usageErrorf("--admin: %w", err)
+	}
+	return nil
 }
 
 // dnsServers returns each of a flag's addresses as host:port.

@@ -13,6 +13,10 @@ import (
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 )
 
+// WhichToken follows any advice about the token with which an agent answers DNS.
+const WhichToken = "That is the agent's dns token from Consul 1.17, and its default token before. " +
+	"Widening the default token opens the catalog to any HTTP caller."
+
 // Cause is why the consul service is missing.
 type Cause int
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rig"
 	"github.com/zoneferry/zoneferry/internal/sample"
 )
@@ -19,7 +20,10 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const web = "web.service.consul"
 
-type finding struct{ Code, Severity, Message, Fix string }
+type finding struct {
+	Code, Severity, Message, Fix string
+	Verdict                      report.Verdict
+}
 
 // diagnosis is one run of doctor.
 type diagnosis struct {

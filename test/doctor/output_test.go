@@ -113,7 +113,8 @@ func TestWrongUsageHasItsOwnStatus(t *testing.T) {
 			{"--gateway", "127.0.0.1"}, {"--config", ""},
 			{web, "--gateway", ""}, {web, "--gateway", "127.0.0.1:70000"}, {web, "--resolver", "udp://127.0.0.1"},
 			{web, "--gateway", "127.0.1"},
-			{web, "--admin", "127.0.0.1:9153"}, {web, "--listen", "127.0.0.1:9053"}, {"--admin", "127.0.0.1:9153"},
+			{web, "--admin", "127.0.0.1:70000"}, {web, "--as", ""}, {"--fresh"},
+			{web, "--listen", "127.0.0.1:9053"}, {"--admin", "127.0.0.1:9153"},
 		} {
 			if p := rig.Start(t, rig.Binary(t), append([]string{"doctor"}, args...)...); p.Wait() != 2 {
 				t.Errorf("%q: exit status %d, want 2", args, p.Wait())

@@ -29,7 +29,7 @@ func accessAfterProbe(cause consulprobe.Cause) upstream.Access {
 	case consulprobe.Denied:
 		return upstream.Access{
 			Suspect: true, Denied: true,
-			Problem: "the consul service is NXDOMAIN there, so ACLs probably deny the agent's DNS token",
+			Problem: "the consul service is NXDOMAIN there, so ACLs probably deny the agent's DNS token. " + consulprobe.WhichToken,
 		}
 	case consulprobe.Unclear:
 		return upstream.Access{

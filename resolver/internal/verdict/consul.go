@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/consulprobe"
 	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
@@ -22,8 +23,7 @@ const (
 	maxSuggestions = 3
 
 	// aclAdvice is for the token with which Consul's agents answer DNS.
-	aclAdvice = `Give it read on service_prefix "" and node_prefix "". From Consul 1.17 that is the agent's dns token. ` +
-		"Before that it is the default token, and widening that opens the catalog to any HTTP caller."
+	aclAdvice = `Give it read on service_prefix "" and node_prefix "". ` + consulprobe.WhichToken
 )
 
 // deniedByConsul explains an NXDOMAIN from a local Consul cluster, with its API.

@@ -32,6 +32,6 @@ func judgeNoConsulService(ctx context.Context, upstream server, domain string, r
 			fix("Check the servers with consul maint and consul members. In an admin partition, nothing needs mending.")
 	default:
 		return warned(consulServiceMissing, "%s says NXDOMAIN for %s, and DNS does not show why. Every server is in maintenance or unhealthy, the agent is in an admin partition, or its token cannot read both services and nodes.", upstream, asked).
-			fix("Run doctor with the name of a healthy service. If that is missing too, check that the agent's dns or default token has the policy %s.", aclPolicy)
+			fix("Run doctor with the name of a healthy service. If that is missing too, check that the agent's DNS token has the policy %s. %s", aclPolicy, consulprobe.WhichToken)
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 const (
 	overlapFix = "Have the service's cluster export it with via or tagged_address, or map its range with translate and a one-to-one NAT."
-	exportHint = "If it is another cluster's name, it may not be exported: zoneferry explain NAME --as OUTSIDER on that cluster's gateway shows the rule."
+	exportHint = "If it is another cluster's name, it may not be exported, which only that cluster's operator can see."
+	adminHint  = "If the server is a gateway whose admin port you can reach, add --admin ADDR to get its verdict."
 )
 
 // judgeNoAddress explains an NXDOMAIN for a service that exists, but has no address
@@ -28,7 +29,7 @@ func (l lookup) judgeNoAddress() (Finding, bool) {
 			fix(overlapFix), true
 	case strings.Contains(reason, edns.NoAddress):
 		return failed(noExportedAddress, "%s gives %s for %s. The service is exported, but its rule leaves no address.", l.server, r, l.name).
-			fix("On the gateway of the service's cluster, run zoneferry explain %s --as with anonymous or this peer's name. Then mend the rule's via, tagged_address or keep.", l.name), true
+			fix("Ask the operator of the service's cluster to mend the export rule's via, tagged_address or keep."), true
 	}
 	return Finding{}, false
 }

@@ -27,6 +27,14 @@ type Client struct {
 	Port    uint16
 	// PodRanges are the ranges of the client's own cluster.
 	PodRanges []netip.Prefix
+
+	// Admin is the admin port to ask for a verdict, unless a configuration names
+	// one. AdminNamed is false if it is only the default.
+	Admin      string
+	AdminNamed bool
+	// As and Fresh are as in an explanation.
+	As    string
+	Fresh bool
 }
 
 // lookup is what one server said about the name.
@@ -52,6 +60,7 @@ func (e *exam) client(ctx context.Context, c Client) {
 	var (
 		mu        sync.Mutex
 		gateways  []lookup
+		resolvers []server
 		asked     = make(chan struct{})
 		connected sync.Once
 	)
@@ -74,13 +83,16 @@ func (e *exam) client(ctx context.Context, c Client) {
 				end := e.begin(s.title)
 				e.checks.Go(func() {
 					defer end()
-					e.add(l.judge(ctx)...)
+					e.add(e.judgeWithVerdict(ctx, l)...)
 				})
 			}
 		})
 	}, func() {
 		e.eachServer(ctx, c.Resolvers, "the resolver at %s", func(s server) {
 			r := askResolver(ctx, s, c.Name)
+			mu.Lock()
+			resolvers = append(resolvers, s)
+			mu.Unlock()
 			e.checks.Go(func() { e.checkOverlap(ctx, r.lookup, c.PodRanges) })
 			<-asked
 			connectToFirst(append([]lookup{r.lookup}, gateways...))
@@ -94,6 +106,7 @@ func (e *exam) client(ctx context.Context, c Client) {
 	if len(c.Resolvers) == 0 {
 		e.add(skip("The clients' resolver was not asked. Add --resolver ADDR to check its stub."))
 	}
+	e.addSeparateVerdict(ctx, gateways, resolvers)
 }
 
 // judge says what a reply means, taking its server for the one that should

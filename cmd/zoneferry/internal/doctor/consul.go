@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/consulprobe"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 )
 
@@ -16,7 +17,7 @@ const (
 	// ownService exists wherever Consul has a healthy server, unless ACLs hide it.
 	ownService = "consul.service."
 	aclPolicy  = `service_prefix "" { policy = "read" } and node_prefix "" { policy = "read" }`
-	aclFix     = "Give the Consul agent's dns or default token the policy " + aclPolicy + ". DNS uses the agent's token, never the gateway's."
+	aclFix     = "DNS uses the Consul agent's token, never the gateway's. Give it the policy " + aclPolicy + ". " + consulprobe.WhichToken
 )
 
 // splitKind cuts a name in Consul's grammar after its kind label:

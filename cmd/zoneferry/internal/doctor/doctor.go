@@ -1,7 +1,7 @@
 // Package doctor finds out why a name does not resolve, from a client's side or
-// a gateway's. It asks only the servers that it is given, or that the
-// configuration names, and connects to an answer only on request. It may
-// import gateway, discovery, adminport and internal/.
+// a gateway's. It asks only the servers that it is given or that the
+// configuration names, and this machine's admin port. It connects to an answer
+// only on request. It may import gateway, discovery, adminport and internal/.
 package doctor
 
 import (
@@ -42,6 +42,10 @@ type Plan struct {
 type exam struct {
 	checks sync.WaitGroup
 
+	asking Client                     // the client's side, if it is examined
+	site   *site                      // the gateway's side, or nil
+	admin  func() (*adminPort, error) // looks for the admin port once
+
 	mu       sync.Mutex
 	progress func([]string)
 	waiting  []string
@@ -55,11 +59,14 @@ func Run(ctx context.Context, plan Plan) []Finding {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	e := &exam{progress: plan.Progress}
-	if plan.Client != nil {
-		e.checks.Go(func() { e.client(ctx, *plan.Client) })
-	}
+	e.admin = sync.OnceValues(func() (*adminPort, error) { return e.findAdmin(ctx) })
 	if plan.Config != nil {
-		e.checks.Go(func() { e.gatewaySide(ctx, *plan.Config) })
+		e.site = &site{cfg: *plan.Config, known: make(chan struct{})}
+		e.checks.Go(func() { e.gatewaySide(ctx, e.site) })
+	}
+	if plan.Client != nil {
+		e.asking = *plan.Client
+		e.checks.Go(func() { e.client(ctx, *plan.Client) })
 	}
 	for _, problem := range plan.ConfigProblems {
 		if !strings.HasSuffix(problem, "?") {

@@ -50,7 +50,7 @@ func (l lookup) judgeMissing(ctx context.Context) Finding {
 		return failed(nameNotFound, "%s serves the zone, and says that %s does not exist.", l.server, l.name).fix("Check the spelling, and the zone's records. " + exportHint)
 	}
 	return failed(nameNotFound, "%s serves %s, and says NXDOMAIN for %s. Consul says so alike for a name that is not registered, has no healthy instance, or is hidden by ACLs.", l.server, show(zone), l.name).
-		fix("Check the spelling, tag and datacenter against consul catalog services, then the service's health checks. " + exportHint)
+		fix("Check the spelling, tag and datacenter, then the service's health checks. " + adminHint + " " + exportHint)
 }
 
 // ownsDenial reports whether an NXDOMAIN comes from the name's own zone. One
@@ -90,7 +90,7 @@ func (l lookup) judgeFailure(ctx context.Context) Finding {
 		}
 	}
 	return failed(lookupFails, "%s gives %s for %s. The name may have an unknown datacenter, Consul may have no leader, or the server may not serve %s.", l.server, r, l.name, show(l.name.suffix())).
-		fix("Check the name against consul catalog datacenters, and read the server's log. For a gateway, zoneferry explain %s shows each attempt.", l.name)
+		fix("Check the name's datacenter, and read the server's log. " + adminHint)
 }
 
 // notServed says which suffixes the server does have, where it can tell.

@@ -127,6 +127,9 @@ func (e *exam) checkLinks(f *report.Federation) {
 		case time.Since(r.Last) > recentRefusal:
 		case expired(reason):
 			e.add(failed(certExpired, "The running gateway turned away a peer at %s: %s.", from, reason).fix(renewFix))
+		case strings.Contains(reason, "federation.deny"):
+			e.add(warned(peerRefused, "A denied peer at %s keeps dialling the running gateway, and gets nothing: %s.", from, reason).
+				fix("If it is meant to be shut out, stop that gateway or block its address at the firewall. To let it back in, give it a new certificate that is not denied, or take its entry out of federation.deny."))
 		default:
 			e.add(warned(peerRefused, "The running gateway refused something from a peer at %s: %s.", from, reason).
 				fix("Check that peer's certificate and zones against federation.ca_file and federation.accept."))

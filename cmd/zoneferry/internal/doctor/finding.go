@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // The severities of a [Finding].
@@ -18,8 +19,9 @@ const (
 // The codes are public: scripts match on them, and the manual lists them. The
 // codes of a configuration's warnings are in package report.
 const (
-	passed  = "ok"
-	skipped = "skipped"
+	passed       = "ok"
+	skipped      = "skipped"
+	verdictGiven = "verdict"
 
 	aclDenied         = "acl-denied"
 	addressOverlap    = "address-overlap"
@@ -69,6 +71,8 @@ type Finding struct {
 	Severity string `json:"severity"`
 	Message  string `json:"message"` // what was seen, and the likely cause
 	Fix      string `json:"fix"`     // empty for info
+	// Verdict is the gateway's own, as explain gives it, if it could be asked.
+	Verdict report.Verdict `json:"verdict,omitzero"`
 }
 
 func fine(format string, args ...any) Finding { return newFinding(info, passed, format, args) }

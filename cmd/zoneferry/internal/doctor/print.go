@@ -31,6 +31,9 @@ func Format(findings []Finding, width int, colour bool) string {
 	}
 	var b strings.Builder
 	for _, f := range findings {
+		if f.Verdict.Code != "" {
+			f.Message += " (Verdict: " + f.Verdict.Code + ".)"
+		}
 		if f.Severity == info {
 			fmt.Fprintf(&b, "%s %s\n", paint(green, fmt.Sprintf("%-7s", f.Code)), wrap(f.Message, width))
 			continue

@@ -30,8 +30,8 @@ type site struct {
 	trap   *trap          // on its ports if they were free, or nil
 }
 
-func (e *exam) gatewaySide(ctx context.Context, cfg gateway.Config) {
-	s := &site{cfg: cfg, known: make(chan struct{})}
+func (e *exam) gatewaySide(ctx context.Context, s *site) {
+	cfg := s.cfg
 	work := []func(){func() { e.checkSite(ctx, s) }, func() { e.checkFederation(ctx, s) }}
 	for _, c := range cfg.Clusters {
 		work = append(work, func() { e.checkCluster(ctx, s, c) })

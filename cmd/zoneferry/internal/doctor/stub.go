@@ -51,7 +51,7 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 	working := slices.DeleteFunc(slices.Clone(gateways), func(g lookup) bool { return !g.best().answered() })
 	switch {
 	case got.answered():
-		e.add(r.judge(ctx)...)
+		e.add(e.judgeWithVerdict(ctx, r.lookup)...)
 		e.compare(ctx, r.lookup, working)
 	case got.says(edns.NotAllowed), got.says(edns.Loop):
 		e.add(r.judgeFailure(ctx))
@@ -65,7 +65,7 @@ func (e *exam) checkResolver(ctx context.Context, r resolverLookup, gateways []l
 		got.rcode() == dns.RcodeRefused && !got.says(edns.Unserved):
 		e.add(r.deniedElsewhere(ctx))
 	default:
-		e.add(r.judge(ctx)...)
+		e.add(e.judgeWithVerdict(ctx, r.lookup)...)
 	}
 }
 
@@ -75,7 +75,7 @@ func (r resolverLookup) failsBehind(ctx context.Context) Finding {
 	suffix := r.name.suffix()
 	if place := r.name.place(); place != "" && r.aside(ctx, r.udp, ownService+suffix, dns.TypeA).answered() {
 		return failed(lookupFails, "%s gives %s for %s, though its stub for %s works. Consul does not know %s or cannot reach it, or a narrower stub takes the name and its servers are unreachable.", r.server, r.best(), r.name, show(suffix), show(place)).
-			fix("Check the name against consul catalog datacenters. If it is right, run doctor again with --gateway ADDR --resolver %s.", r.addr)
+			fix("Check the name's datacenter. If it is right, run doctor again with --gateway ADDR --resolver %s.", r.addr)
 	}
 	return failed(lookupFails, "%s is running, but gives %s for %s. Either it has no stub for %s, or the stub's servers are unreachable, do not serve that suffix or do not know the name's datacenter.%s", r.server, r.best(), r.name, show(suffix), r.hint(ctx)).
 		fix("Run doctor again with --gateway set to the address that the stub should forward to, and --resolver %s.", r.addr)
