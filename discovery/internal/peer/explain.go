@@ -33,7 +33,7 @@ var errListingTooLarge = fmt.Errorf("it has too many services to list; the limit
 func (p *peer) Explain(ctx context.Context, name string, qtype uint16) (report.Verdict, error) {
 	var reply *peerv1.ExplainResponse
 	err := p.call(ctx, func(s *session) (err error) {
-		reply, err = s.client.Explain(ctx, &peerv1.ExplainRequest{Name: name, Type: uint32(qtype)})
+		reply, err = peerv1.NewDiagnosisServiceClient(s.conn).Explain(ctx, &peerv1.ExplainRequest{Name: name, Type: uint32(qtype)})
 		return err
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (p *peer) Services(ctx context.Context, zone string) (remote.Listing, error
 	var reply *peerv1.ListServicesResponse
 	err := p.call(ctx, func(s *session) (err error) {
 		request := &peerv1.ListServicesRequest{Zone: zone}
-		reply, err = s.client.ListServices(ctx, request, grpc.MaxCallRecvMsgSize(maxListingBytes))
+		reply, err = peerv1.NewDiagnosisServiceClient(s.conn).ListServices(ctx, request, grpc.MaxCallRecvMsgSize(maxListingBytes))
 		return err
 	})
 	if err != nil {
@@ -88,7 +88,7 @@ func (p *peer) Services(ctx context.Context, zone string) (remote.Listing, error
 // Explain implements the protocol's call of that name.
 func (s *server) Explain(ctx context.Context, req *peerv1.ExplainRequest) (*peerv1.ExplainResponse, error) {
 	if s.f.cfg.Explain == nil {
-		return s.UnimplementedPeerServiceServer.Explain(ctx, req)
+		return s.UnimplementedDiagnosisServiceServer.Explain(ctx, req)
 	}
 	if req.GetType() > math.MaxUint16 {
 		return nil, status.Errorf(codes.InvalidArgument, "%d is not a DNS type", req.GetType())
@@ -107,7 +107,7 @@ func (s *server) Explain(ctx context.Context, req *peerv1.ExplainRequest) (*peer
 // ListServices implements the protocol's call of that name.
 func (s *server) ListServices(ctx context.Context, req *peerv1.ListServicesRequest) (*peerv1.ListServicesResponse, error) {
 	if s.f.cfg.Services == nil {
-		return s.UnimplementedPeerServiceServer.ListServices(ctx, req)
+		return s.UnimplementedDiagnosisServiceServer.ListServices(ctx, req)
 	}
 	zone, err := dnsname.ParseZone(req.GetZone())
 	if err != nil {

@@ -38,6 +38,7 @@ const (
 // server is the side that peers dial.
 type server struct {
 	peerv1.UnimplementedPeerServiceServer
+	peerv1.UnimplementedDiagnosisServiceServer
 	f       *Federation
 	grpc    *grpc.Server
 	health  *health.Server
@@ -68,6 +69,7 @@ func newServer(f *Federation) *server {
 		grpc.WaitForHandlers(true),
 	)
 	peerv1.RegisterPeerServiceServer(s.grpc, s)
+	peerv1.RegisterDiagnosisServiceServer(s.grpc, s)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	s.health.SetServingStatus(peerv1.PeerService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 

@@ -1110,10 +1110,11 @@ const file_zoneferry_peer_v1_peer_proto_rawDesc = "" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\"@\n" +
 	"\x14ListServicesResponse\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x14\n" +
-	"\x05names\x18\x02 \x03(\tR\x05names2\xda\x02\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names2\xa7\x01\n" +
 	"\vPeerService\x12L\n" +
 	"\x05Watch\x12\x1f.zoneferry.peer.v1.WatchRequest\x1a .zoneferry.peer.v1.WatchResponse0\x01\x12J\n" +
-	"\x05Query\x12\x1f.zoneferry.peer.v1.QueryRequest\x1a .zoneferry.peer.v1.QueryResponse\x12P\n" +
+	"\x05Query\x12\x1f.zoneferry.peer.v1.QueryRequest\x1a .zoneferry.peer.v1.QueryResponse2\xc5\x01\n" +
+	"\x10DiagnosisService\x12P\n" +
 	"\aExplain\x12!.zoneferry.peer.v1.ExplainRequest\x1a\".zoneferry.peer.v1.ExplainResponse\x12_\n" +
 	"\fListServices\x12&.zoneferry.peer.v1.ListServicesRequest\x1a'.zoneferry.peer.v1.ListServicesResponseBCZAgithub.com/zoneferry/zoneferry/proto/zoneferry/peer/v1;peerv1b\x06proto3"
 
@@ -1158,12 +1159,12 @@ var file_zoneferry_peer_v1_peer_proto_depIdxs = []int32{
 	10, // 7: zoneferry.peer.v1.QueryResponse.lease:type_name -> zoneferry.peer.v1.Lease
 	0,  // 8: zoneferry.peer.v1.PeerService.Watch:input_type -> zoneferry.peer.v1.WatchRequest
 	8,  // 9: zoneferry.peer.v1.PeerService.Query:input_type -> zoneferry.peer.v1.QueryRequest
-	11, // 10: zoneferry.peer.v1.PeerService.Explain:input_type -> zoneferry.peer.v1.ExplainRequest
-	13, // 11: zoneferry.peer.v1.PeerService.ListServices:input_type -> zoneferry.peer.v1.ListServicesRequest
+	11, // 10: zoneferry.peer.v1.DiagnosisService.Explain:input_type -> zoneferry.peer.v1.ExplainRequest
+	13, // 11: zoneferry.peer.v1.DiagnosisService.ListServices:input_type -> zoneferry.peer.v1.ListServicesRequest
 	1,  // 12: zoneferry.peer.v1.PeerService.Watch:output_type -> zoneferry.peer.v1.WatchResponse
 	9,  // 13: zoneferry.peer.v1.PeerService.Query:output_type -> zoneferry.peer.v1.QueryResponse
-	12, // 14: zoneferry.peer.v1.PeerService.Explain:output_type -> zoneferry.peer.v1.ExplainResponse
-	14, // 15: zoneferry.peer.v1.PeerService.ListServices:output_type -> zoneferry.peer.v1.ListServicesResponse
+	12, // 14: zoneferry.peer.v1.DiagnosisService.Explain:output_type -> zoneferry.peer.v1.ExplainResponse
+	14, // 15: zoneferry.peer.v1.DiagnosisService.ListServices:output_type -> zoneferry.peer.v1.ListServicesResponse
 	12, // [12:16] is the sub-list for method output_type
 	8,  // [8:12] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
@@ -1190,7 +1191,7 @@ func file_zoneferry_peer_v1_peer_proto_init() {
 			NumEnums:      0,
 			NumMessages:   15,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_zoneferry_peer_v1_peer_proto_goTypes,
 		DependencyIndexes: file_zoneferry_peer_v1_peer_proto_depIdxs,

@@ -33,10 +33,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PeerService_Watch_FullMethodName        = "/zoneferry.peer.v1.PeerService/Watch"
-	PeerService_Query_FullMethodName        = "/zoneferry.peer.v1.PeerService/Query"
-	PeerService_Explain_FullMethodName      = "/zoneferry.peer.v1.PeerService/Explain"
-	PeerService_ListServices_FullMethodName = "/zoneferry.peer.v1.PeerService/ListServices"
+	PeerService_Watch_FullMethodName = "/zoneferry.peer.v1.PeerService/Watch"
+	PeerService_Query_FullMethodName = "/zoneferry.peer.v1.PeerService/Query"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -55,14 +53,6 @@ type PeerServiceClient interface {
 	// reach the replica that would report a change. A name outside the announced
 	// zones fails with PERMISSION_DENIED.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (*QueryResponse, error)
-	// Explain says why a name is answered as it is, as far as the caller may know.
-	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
-	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
-	// fails both with UNIMPLEMENTED.
-	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
-	// ListServices lists the services that one zone exports to the caller. It
-	// fails with OUT_OF_RANGE if they do not fit in the response.
-	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
 }
 
 type peerServiceClient struct {
@@ -102,26 +92,6 @@ func (c *peerServiceClient) Query(ctx context.Context, in *QueryRequest, opts ..
 	return out, nil
 }
 
-func (c *peerServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ExplainResponse)
-	err := c.cc.Invoke(ctx, PeerService_Explain_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
-func (c *peerServiceClient) ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(ListServicesResponse)
-	err := c.cc.Invoke(ctx, PeerService_ListServices_FullMethodName, in, out, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	return out, nil
-}
-
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -138,14 +108,6 @@ type PeerServiceServer interface {
 	// reach the replica that would report a change. A name outside the announced
 	// zones fails with PERMISSION_DENIED.
 	Query(context.Context, *QueryRequest) (*QueryResponse, error)
-	// Explain says why a name is answered as it is, as far as the caller may know.
-	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
-	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
-	// fails both with UNIMPLEMENTED.
-	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
-	// ListServices lists the services that one zone exports to the caller. It
-	// fails with OUT_OF_RANGE if they do not fit in the response.
-	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -161,12 +123,6 @@ func (UnimplementedPeerServiceServer) Watch(*WatchRequest, grpc.ServerStreamingS
 }
 func (UnimplementedPeerServiceServer) Query(context.Context, *QueryRequest) (*QueryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Query not implemented")
-}
-func (UnimplementedPeerServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
-}
-func (UnimplementedPeerServiceServer) ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method ListServices not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -218,42 +174,6 @@ func _PeerService_Query_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
-func _PeerService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ExplainRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(PeerServiceServer).Explain(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: PeerService_Explain_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServiceServer).Explain(ctx, req.(*ExplainRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
-func _PeerService_ListServices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(ListServicesRequest)
-	if err := dec(in); err != nil {
-		return nil, err
-	}
-	if interceptor == nil {
-		return srv.(PeerServiceServer).ListServices(ctx, in)
-	}
-	info := &grpc.UnaryServerInfo{
-		Server:     srv,
-		FullMethod: PeerService_ListServices_FullMethodName,
-	}
-	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServiceServer).ListServices(ctx, req.(*ListServicesRequest))
-	}
-	return interceptor(ctx, in, info, handler)
-}
-
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -265,14 +185,6 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Query",
 			Handler:    _PeerService_Query_Handler,
 		},
-		{
-			MethodName: "Explain",
-			Handler:    _PeerService_Explain_Handler,
-		},
-		{
-			MethodName: "ListServices",
-			Handler:    _PeerService_ListServices_Handler,
-		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -281,5 +193,163 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
+	Metadata: "zoneferry/peer/v1/peer.proto",
+}
+
+const (
+	DiagnosisService_Explain_FullMethodName      = "/zoneferry.peer.v1.DiagnosisService/Explain"
+	DiagnosisService_ListServices_FullMethodName = "/zoneferry.peer.v1.DiagnosisService/ListServices"
+)
+
+// DiagnosisServiceClient is the client API for DiagnosisService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// DiagnosisService answers another gateway's operator. It is served on the same
+// port as PeerService.
+type DiagnosisServiceClient interface {
+	// Explain says why a name is answered as it is, as far as the caller may know.
+	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
+	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
+	// fails both with UNIMPLEMENTED.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// ListServices lists the services that one zone exports to the caller. It
+	// fails with OUT_OF_RANGE if they do not fit in the response.
+	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
+}
+
+type diagnosisServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewDiagnosisServiceClient(cc grpc.ClientConnInterface) DiagnosisServiceClient {
+	return &diagnosisServiceClient{cc}
+}
+
+func (c *diagnosisServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainResponse)
+	err := c.cc.Invoke(ctx, DiagnosisService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *diagnosisServiceClient) ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListServicesResponse)
+	err := c.cc.Invoke(ctx, DiagnosisService_ListServices_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// DiagnosisServiceServer is the server API for DiagnosisService service.
+// All implementations must embed UnimplementedDiagnosisServiceServer
+// for forward compatibility.
+//
+// DiagnosisService answers another gateway's operator. It is served on the same
+// port as PeerService.
+type DiagnosisServiceServer interface {
+	// Explain says why a name is answered as it is, as far as the caller may know.
+	// It and ListServices fail with PERMISSION_DENIED outside the announced zones,
+	// and with RESOURCE_EXHAUSTED beyond the limit on their rate. An older gateway
+	// fails both with UNIMPLEMENTED.
+	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
+	// ListServices lists the services that one zone exports to the caller. It
+	// fails with OUT_OF_RANGE if they do not fit in the response.
+	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)
+	mustEmbedUnimplementedDiagnosisServiceServer()
+}
+
+// UnimplementedDiagnosisServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedDiagnosisServiceServer struct{}
+
+func (UnimplementedDiagnosisServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedDiagnosisServiceServer) ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListServices not implemented")
+}
+func (UnimplementedDiagnosisServiceServer) mustEmbedUnimplementedDiagnosisServiceServer() {}
+func (UnimplementedDiagnosisServiceServer) testEmbeddedByValue()                          {}
+
+// UnsafeDiagnosisServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to DiagnosisServiceServer will
+// result in compilation errors.
+type UnsafeDiagnosisServiceServer interface {
+	mustEmbedUnimplementedDiagnosisServiceServer()
+}
+
+func RegisterDiagnosisServiceServer(s grpc.ServiceRegistrar, srv DiagnosisServiceServer) {
+	// If the following call panics, it indicates UnimplementedDiagnosisServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&DiagnosisService_ServiceDesc, srv)
+}
+
+func _DiagnosisService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DiagnosisServiceServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DiagnosisService_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DiagnosisServiceServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DiagnosisService_ListServices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListServicesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DiagnosisServiceServer).ListServices(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DiagnosisService_ListServices_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DiagnosisServiceServer).ListServices(ctx, req.(*ListServicesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// DiagnosisService_ServiceDesc is the grpc.ServiceDesc for DiagnosisService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var DiagnosisService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "zoneferry.peer.v1.DiagnosisService",
+	HandlerType: (*DiagnosisServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Explain",
+			Handler:    _DiagnosisService_Explain_Handler,
+		},
+		{
+			MethodName: "ListServices",
+			Handler:    _DiagnosisService_ListServices_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
 	Metadata: "zoneferry/peer/v1/peer.proto",
 }
