@@ -123,6 +123,9 @@ func describeClusters(t *table, clusters []report.Cluster) {
 		if len(c.Upstreams) == 0 {
 			t.row(c.Name, "-", "-", c.State, "-", "no address is known")
 		}
+		for _, u := range c.Unresolved {
+			t.row(c.Name, u.Upstream, "-", "unresolved", "-", u.Problem)
+		}
 		for _, u := range c.Upstreams {
 			t.row(c.Name, u.Address, u.Transport, u.State, display.Millis(u.RTTSeconds), cmp.Or(u.Problem, fmt.Sprintf("%d sent, %d failed", u.Attempts, u.Failures)))
 		}

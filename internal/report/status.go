@@ -91,6 +91,15 @@ type Cluster struct {
 	Cordoned  bool       `json:"cordoned,omitempty"`
 	Hedges    uint64     `json:"hedges"`
 	API       *API       `json:"api,omitempty"`
+	// Unresolved lists the upstreams whose host names do not resolve at present.
+	Unresolved []UnresolvedUpstream `json:"unresolved,omitempty"`
+}
+
+// UnresolvedUpstream is an upstream whose host name does not resolve. Any
+// addresses that it resolved to earlier are still in use.
+type UnresolvedUpstream struct {
+	Upstream string `json:"upstream"`
+	Problem  string `json:"problem"`
 }
 
 // API is a cluster's Consul API, as far as it is followed.

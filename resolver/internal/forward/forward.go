@@ -197,6 +197,7 @@ func (s *Source) Report() report.Cluster {
 		status.Type = "consul"
 	}
 	status.Upstreams, status.Hedges = s.pool.Report()
+	status.Unresolved = s.pool.Unresolved()
 	isTroubled := func(u report.Upstream) bool { return u.State != report.Up }
 	if s.Down() {
 		status.State = report.Down

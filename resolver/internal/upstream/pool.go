@@ -57,6 +57,8 @@ type Pool struct {
 	servers atomic.Pointer[[]*server]
 	slots   chan struct{} // holds one token for each exchange in flight
 
+	unresolved atomic.Pointer[[]report.UnresolvedUpstream]
+
 	populated chan struct{} // closed once there has been a server
 
 	busy, idle atomic.Int32  // sockets in use, and pooled ones
@@ -95,6 +97,7 @@ func start(cfg Config, from found) *Pool {
 		populated: make(chan struct{}),
 	}
 	p.servers.Store(new([]*server))
+	p.unresolved.Store(new([]report.UnresolvedUpstream))
 	p.wg.Go(func() { p.found = p.followTargets(ctx, from) })
 	return p
 }

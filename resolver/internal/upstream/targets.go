@@ -9,6 +9,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/backoff"
 	"github.com/zoneferry/zoneferry/internal/hosts"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 const (
@@ -52,6 +53,7 @@ func (p *Pool) followTargets(ctx context.Context, from found) found {
 		known = kept
 		for round.Err() == nil {
 			p.setServers(ctx, targets, known)
+			p.setUnresolved(targets, known)
 			select {
 			case r := <-results:
 				known[r.target] = p.merge(known[r.target], r)
@@ -63,6 +65,19 @@ func (p *Pool) followTargets(ctx context.Context, from found) found {
 		endRound()
 	}
 	return found{targets: targets, resolved: known}
+}
+
+// Unresolved returns the targets whose latest lookup failed.
+func (p *Pool) Unresolved() []report.UnresolvedUpstream { return slices.Clone(*p.unresolved.Load()) }
+
+func (p *Pool) setUnresolved(targets []string, known map[string]resolution) {
+	var unresolved []report.UnresolvedUpstream
+	for _, target := range targets {
+		if err := known[target].err; err != nil {
+			unresolved = append(unresolved, report.UnresolvedUpstream{Upstream: target, Problem: err.Error()})
+		}
+	}
+	p.unresolved.Store(&unresolved)
 }
 
 // merge keeps the old addresses when a name stops resolving: an outage of the

@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// expiryNotice is well inside the 30 days at which cert-manager renews a
-	// certificate of its default length.
-	expiryNotice = 14 * 24 * time.Hour
 	// recentRefusal is many redials long: an older one has been mended.
 	recentRefusal = time.Minute
 
@@ -51,7 +48,7 @@ func judgeCertificate(owner string, grant certs.Grant, err error) Finding {
 		return failed(certInvalid, "The certificate of %s is not trusted here: %s.", owner, display.Text(err.Error())).
 			fix("Put every CA of the fleet in federation.ca_file, or issue the certificate again from one of them. Check the clocks too.")
 	}
-	if time.Until(grant.Expires) < expiryNotice {
+	if time.Until(grant.Expires) < report.ExpiryNotice {
 		return warned(certExpiring, "The certificate of %s, or its CA's, expires at %s, and its links will close then.", owner, when(grant.Expires)).fix(renewFix)
 	}
 	return fine("The certificate of %s is valid until %s, for [%s].", owner, when(grant.Expires), showAll(grant.Zones))
@@ -105,7 +102,7 @@ func (e *exam) checkLinks(f *report.Federation) {
 		switch {
 		case p.State == report.Up:
 			linked++
-			if !p.Configured && !p.CertExpires.IsZero() && time.Until(p.CertExpires) < expiryNotice {
+			if !p.Configured && !p.CertExpires.IsZero() && time.Until(p.CertExpires) < report.ExpiryNotice {
 				e.add(judgeCertificate(peer, certs.Grant{Expires: p.CertExpires}, nil))
 			}
 		case p.State == report.Self, p.State == report.Denied, problem == "":
