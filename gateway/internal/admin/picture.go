@@ -2,76 +2,52 @@ package admin
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/zoneferry/zoneferry/internal/display"
-	"github.com/zoneferry/zoneferry/internal/report"
 )
 
-// picture is the gateway between its clusters, on the left, and its peers.
+// shownBoxes bounds each side of the picture. The tables have the rest.
+const shownBoxes = 4
+
+// picture is the gateway between its clusters and its peers.
 type picture struct {
-	Height, Middle int
-	Boxes          []box
+	Clusters, Peers []box
 }
 
 type box struct {
-	X, Y                 int // its corner
-	From, To             int // the ends of its line to the gateway
-	Title, Detail, State string
+	Title, Detail string
+	Target        string // the id of its row
+	Severity      severity
 }
 
-// draw lays the picture out. The tables have whatever does not fit.
-func draw(status *report.Status) picture {
-	const rowHeight = 62
-	const maxRows = 8
-	var clusters, peers []box
-	for _, c := range status.Clusters {
-		up := 0
-		for _, u := range c.Upstreams {
-			if u.State == report.Up {
-				up++
-			}
-		}
-		detail := fmt.Sprintf("%s, %s: %d of %d paths", c.Type, c.State, up, len(c.Upstreams))
-		title := c.Name
+// draw takes rows that have the least healthy first, so those are the ones drawn.
+func draw(clusters []clusterRow, peers []peerRow) picture {
+	var p picture
+	for _, c := range clusters {
+		b := box{Title: c.Name, Target: c.ID, Severity: c.Problems.Worst()}
+		b.Detail = fmt.Sprintf("%s, %s: %d of %d paths", c.Type, c.Health, c.PathsUp, len(c.Upstreams))
 		if c.Cordoned {
-			title += " (cordoned)"
+			b.Title += " (cordoned)"
 		}
-		clusters = append(clusters, box{X: 10, From: 290, To: 400, Title: title, Detail: detail, State: c.State})
+		p.Clusters = append(p.Clusters, b)
 	}
-	if status.Federation != nil {
-		for _, p := range status.Federation.Peers {
-			b := box{X: 710, From: 710, To: 600, Title: p.Address, Detail: "peer, " + p.State, State: p.State}
-			if len(p.Zones) > 0 {
-				b.Title = display.Zone(p.Zones[0])
-				b.Detail = p.Address + ", " + p.State
-			}
-			peers = append(peers, b)
+	for _, peer := range peers {
+		b := box{Title: peer.Address, Detail: "peer, " + peer.State, Target: peer.ID, Severity: peer.Problems.Worst()}
+		if len(peer.Zones) > 0 {
+			b.Title = display.Zone(peer.Zones[0])
+			b.Detail = peer.Address + ", " + peer.State
 		}
+		p.Peers = append(p.Peers, b)
 	}
-	p := picture{Height: rowHeight*min(max(len(clusters), len(peers), 1), maxRows) + 20}
-	p.Middle = p.Height / 2
-	for _, side := range [][]box{clusters, peers} {
-		if len(side) > maxRows {
-			last := &side[maxRows-1]
-			last.Title = fmt.Sprintf("%d more", len(side)-maxRows+1)
-			last.Detail = "listed below"
-			last.State = ""
-			side = side[:maxRows]
-		}
-		for i, b := range side {
-			b.Y = p.Middle + rowHeight*i - rowHeight*(len(side)-1)/2
-			b.Title = clip(b.Title, 30)
-			b.Detail = clip(b.Detail, 40)
-			p.Boxes = append(p.Boxes, b)
-		}
-	}
-	return p
+	return picture{Clusters: fold(p.Clusters, "clusters"), Peers: fold(p.Peers, "peers")}
 }
 
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
+// fold replaces the boxes that do not fit with one that counts them.
+func fold(boxes []box, target string) []box {
+	if len(boxes) <= shownBoxes {
+		return boxes
 	}
-	return strings.ToValidUTF8(text[:most-1], "") + "…"
+	rest := boxes[shownBoxes-1:]
+	more := box{Title: fmt.Sprintf("%d more", len(rest)), Detail: "listed below", Target: target, Severity: rest[0].Severity}
+	return append(boxes[:shownBoxes-1], more)
 }

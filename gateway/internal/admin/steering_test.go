@@ -44,6 +44,6 @@ func TestThePageShowsCordonsAndRepliesByMember(t *testing.T) {
 		"east (cordoned)",
 		"Cluster east is cordoned",
 		`north.fleet <span class="degraded">cordoned</span>`,
-		"<td>west.fleet</td><td>fallback</td><td>2</td>",
+		`<td>west.fleet</td><td class="short">fallback</td><td class="short">2</td>`,
 		"too old to obey a cordon")
 }
