@@ -1,0 +1,2 @@
+// Package page drives the status page of the built binary in Chromium.
+package page
