@@ -74,6 +74,7 @@ func (b *browser) open(g *rig.Gateway, query string) {
 // enter replaces the text of a field by typing. A final "\r" submits its form.
 func (b *browser) enter(field, text string) {
 	b.t.Helper()
+	b.await("document.readyState", "complete")
 	b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`{const e = document.getElementsByName(%q)[0]; e.value = ""; e.focus()}`, field)),
 		chromedp.KeyEvent(text))
 }

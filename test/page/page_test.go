@@ -129,10 +129,13 @@ func TestExplanationsLeadWithTheVerdictAndNeedNoScript(t *testing.T) {
 	b.enter("name", "web.service.consul.local\r")
 	b.await("location.search", `type=SRV&as=anonymous&fresh=true`)
 	b.await(element("[name=fresh]")+".checked", "true")
+	b.awaitInView("#explanation [autofocus]")
 	b.enter("as", "\r")
+	b.await("location.search", `as=&`)
 	b.awaitText("#explanation", `^answered.*Answer.*IN SRV.*Additional.*IN A `)
 	b.enter("services", "\r")
 	b.awaitText("#listing", `web\s+consul\.local`)
+	b.awaitInView("#listing p")
 	b.screenshot("services")
 }
 

@@ -93,7 +93,7 @@ func (v *view) describe(status report.Status, now time.Time) {
 	v.ClusterRows = clusterRows(&status)
 	v.PeerRows = peerRows(status.Federation, now)
 	v.Summary = summarize(&status, v.ClusterRows, v.PeerRows, now)
-	v.Picture = draw(v.ClusterRows, v.PeerRows)
+	v.Picture = draw(v.ClusterRows, v.PeerRows, status.Zones)
 	for _, count := range status.Queries.ByZone {
 		if count.Rcode == "SERVFAIL" {
 			v.Failed += count.N

@@ -72,7 +72,7 @@ async function submit(event) {
     return;
   }
   swap(result, page);
-  history.replaceState(null, "", query + "#" + form.parentElement.id);
+  history.replaceState(null, "", query);
   form.parentElement.scrollIntoView({ block: "nearest" });
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/zoneferry/zoneferry/internal/display"
+	"github.com/zoneferry/zoneferry/internal/report"
 )
 
 // shownBoxes bounds each side of the picture. The tables have the rest.
@@ -21,7 +22,11 @@ type box struct {
 }
 
 // draw takes rows that have the least healthy first, so those are the ones drawn.
-func draw(clusters []clusterRow, peers []peerRow) picture {
+func draw(clusters []clusterRow, peers []peerRow, zones []report.Zone) picture {
+	cordoned := map[string]bool{}
+	for _, z := range zones {
+		cordoned[z.Name] = z.Cordoned
+	}
 	var p picture
 	for _, c := range clusters {
 		b := box{Title: c.Name, Target: c.ID, Severity: c.Problems.Worst()}
@@ -36,6 +41,10 @@ func draw(clusters []clusterRow, peers []peerRow) picture {
 		if len(peer.Zones) > 0 {
 			b.Title = display.Zone(peer.Zones[0])
 			b.Detail = peer.Address + ", " + peer.State
+			if cordoned[peer.Zones[0]] {
+				b.Title += " (cordoned)"
+				b.Severity = max(b.Severity, warn)
+			}
 		}
 		p.Peers = append(p.Peers, b)
 	}
