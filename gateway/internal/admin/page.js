@@ -30,18 +30,21 @@ function swap(part, page) {
   focusable()[focused]?.focus({ preventScroll: true });
 }
 
-function isBeingCopied(part) {
+// A swap would drop the selection of someone who is copying text, so it waits.
+// A change in the summary does not wait, because a selection may be forgotten.
+function shouldWait(parts, page) {
   const selection = getSelection();
-  return !selection.isCollapsed && selection.containsNode(part, true);
+  const copying = !selection.isCollapsed && parts.some((part) => selection.containsNode(part, true));
+  const summary = (source) => source.getElementById("summary").textContent;
+  return copying && summary(page) === summary(document);
 }
 
 async function refresh() {
   try {
     const page = await fetchPage("", refreshTimeout);
-    for (const part of document.querySelectorAll("[data-live]")) {
-      if (!isBeingCopied(part)) {
-        swap(part, page);
-      }
+    const parts = [...document.querySelectorAll("[data-live]")];
+    if (!shouldWait(parts, page)) {
+      parts.forEach((part) => swap(part, page));
     }
     document.title = page.title;
     document.body.classList.remove("lost");
