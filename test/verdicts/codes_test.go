@@ -1,6 +1,7 @@
 package verdicts
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -61,6 +62,8 @@ func TestEachFaultHasItsVerdict(t *testing.T) {
 			want("web.service.east.fleet.intrenal", report.OutsideZones, "Ask for web"+inEast, "west.fleet.internal"),
 			want("https://web"+inEast+":8443/health", report.NotAServiceName, "Ask for web"+inEast+"."),
 			want("web"+inEast+":80", report.NotAServiceName, "Ask for web"+inEast+"."),
+			want("http://web"+inEast+"/"+strings.Repeat("x", 70), report.NotAServiceName, "Ask for web"+inEast+"."),
+			want("web.service.http.port.east.fleet.internal", report.NotAServiceName, "Ask for web"+inEast, "!cached"),
 			want("a/b"+inEast, report.NotFound, "!URL"),
 		)
 	})

@@ -101,4 +101,9 @@ func TestTheTokenThatHidesAServiceIsNamed(t *testing.T) {
 		)
 	}
 	wantUnlisted(t, list(t, east, ""), map[string]string{"denied.fleet.internal.": "ACLs", "west.fleet.internal.": "consul.address"})
+
+	// When the DNS token may read nothing, that shows even with no API.
+	consul.Put("/v1/agent/token/default", object{"Token": newToken(consul, 4, `key "unrelated" { policy = "read" }`)})
+	await(t, west, want("web.service.west.fleet.internal", report.HiddenByACL, "answer DNS"))
+	await(t, west, want("consul"+inEast+"&fresh=true", report.HiddenByACL, "answer DNS"))
 }
