@@ -2,12 +2,14 @@ package resolver
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 	"golang.org/x/time/rate"
 
+	"github.com/zoneferry/zoneferry/internal/display"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/report"
@@ -58,6 +60,14 @@ func (a *asker) judge(answer fetch.Answer, typed string, steps []report.Step) re
 	q := a.r.newDiagnosis(a.route, a.view, name, a.query.Type)
 	q.Fresh = a.fresh
 	return verdict.For(q, answer, verdict.Context{ForOperator: true, Drawn: a.drawn, Steps: steps})
+}
+
+// withURLAdvice adds the name inside a URL that is too long to be read as a name.
+func withURLAdvice(err error, typed string) error {
+	if v, ok := verdict.ForPastedURL(typed); ok {
+		return fmt.Errorf("%w. %s", err, display.Text(v.Message))
+	}
+	return err
 }
 
 // peerRoute returns the route for a name that a peer asks about, and the peer's view.

@@ -30,7 +30,7 @@ func (r *Resolver) Explain(ctx context.Context, name, qtype string, client netip
 func (r *Resolver) explain(ctx context.Context, req report.ExplainRequest) (report.Explanation, error) {
 	q, err := dnsname.ParseQuestion(req.Name, req.Type)
 	if err != nil {
-		return report.Explanation{}, err
+		return report.Explanation{}, withURLAdvice(err, req.Name)
 	}
 	query, err := new(dns.Msg).SetQuestion(q.Name, q.Qtype).SetEdns0(dns.MaxMsgSize, false).Pack()
 	if err != nil {

@@ -20,8 +20,8 @@ const (
 	listingGap = 1500 * time.Millisecond
 )
 
-// BenchmarkServices sees how long one gateway takes to list three large clusters.
-func BenchmarkServices(b *testing.B) {
+// BenchmarkListing sees how long one gateway takes to list three large clusters.
+func BenchmarkListing(b *testing.B) {
 	rig.IsolatedBenchmark(b, func(b *testing.B, w io.Writer) {
 		f, first := newFleet(b), rig.Addr(b)
 		clusters := []string{"east", "west", "north"}

@@ -62,10 +62,13 @@ func TestEachFaultHasItsVerdict(t *testing.T) {
 			want("web.service.east.fleet.intrenal", report.OutsideZones, "Ask for web"+inEast, "west.fleet.internal"),
 			want("https://web"+inEast+":8443/health", report.NotAServiceName, "Ask for web"+inEast+"."),
 			want("web"+inEast+":80", report.NotAServiceName, "Ask for web"+inEast+"."),
-			want("http://web"+inEast+"/"+strings.Repeat("x", 70), report.NotAServiceName, "Ask for web"+inEast+"."),
 			want("web.service.http.port.east.fleet.internal", report.NotAServiceName, "Ask for web"+inEast, "!cached"),
 			want("a/b"+inEast, report.NotFound, "!URL"),
 		)
+		_, err := rig.Get("http://" + east.Admin + "/explain?name=http://web" + inEast + "/" + strings.Repeat("x", 70))
+		if err == nil || !strings.Contains(err.Error(), "the name inside it is web"+inEast) {
+			t.Errorf("a URL that is no DNS name: got %v, want the name inside it", err)
+		}
 	})
 	t.Run("AcrossTheLink", func(t *testing.T) {
 		expect(t, west, anywhere("east.fleet.internal")...)
