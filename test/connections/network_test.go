@@ -84,7 +84,12 @@ func (n namespace) ip(t *testing.T, commands ...string) {
 
 // serveHTTP runs an nginx that handles every request to an address with one directive.
 func (n namespace) serveHTTP(t *testing.T, address, directive string) {
-	config := rig.File(t, "nginx.conf", fmt.Sprintf(nginxConfig, address, directive))
+	n.startNginx(t, fmt.Sprintf(nginxConfig, address, directive))
+}
+
+// startNginx runs an nginx, and waits until it listens. The settings must name nginx.pid.
+func (n namespace) startNginx(t *testing.T, settings string) {
+	config := rig.File(t, "nginx.conf", settings)
 	dir := filepath.Dir(config)
 	nginx := rig.Start(t, "nsenter", n.enter(t, "nginx", "-e", "stderr", "-p", dir, "-c", config)...)
 	// The file is written once the socket is bound.

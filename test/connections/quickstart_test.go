@@ -1,0 +1,144 @@
+package connections
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
+)
+
+// The addresses that the quick start introduces, and two in west that it need not name.
+const (
+	consulAddress   = "10.1.0.5"
+	gatewayAddress  = "10.1.0.7"
+	balancerAddress = "10.1.1.53"
+	webAddress      = "10.1.4.20"
+	westPod         = "10.2.0.20"
+	westResolver    = "10.2.0.10"
+)
+
+const webReply = "web in east"
+
+// codeBlock is a fenced block in one of the quick start's numbered steps.
+type codeBlock struct{ cluster, language, text string }
+
+// quickStartBlocks takes each block's cluster from a heading like "1. In east, run the gateway".
+func quickStartBlocks(t *testing.T) []codeBlock {
+	page, err := os.ReadFile("../../docs/quickstart.md")
+	rig.Must(t, err)
+	heading := regexp.MustCompile(`^\d+\. In (east|west), `)
+	fence := regexp.MustCompile("(?s)```(\\w+)\n(.*?)\n```")
+	var blocks []codeBlock
+	for section := range strings.SplitSeq(string(page), "\n## ") {
+		step := heading.FindStringSubmatch(section)
+		if step == nil {
+			continue
+		}
+		for _, match := range fence.FindAllStringSubmatch(section, -1) {
+			blocks = append(blocks, codeBlock{cluster: step[1], language: match[1], text: match[2]})
+		}
+	}
+	return blocks
+}
+
+// startQuickStartClusters makes what the reader has before step 1: two routed
+// networks, and in east a Consul that knows a web server.
+func startQuickStartClusters(t *testing.T) map[string]namespace {
+	east := namespace{os.Getpid()}
+	west := newNamespace(t)
+	east.ip(t,
+		fmt.Sprintf("link add name to-west type veth peer name to-east netns %d", west.pid),
+		"address add "+gatewayAddress+"/16 dev to-west",
+		"address add "+consulAddress+"/16 dev to-west",
+		"address add "+balancerAddress+"/16 dev to-west",
+		"address add "+webAddress+"/16 dev to-west",
+		"link set to-west up",
+		"route add 10.2.0.0/16 dev to-west",
+	)
+	west.ip(t,
+		"link set lo up",
+		"address add "+westPod+"/16 dev to-east",
+		"address add "+westResolver+"/16 dev to-east",
+		"link set to-east up",
+		"route add 10.1.0.0/16 dev to-east",
+	)
+	rig.Overlay(t, "/etc/resolv.conf", "nameserver "+westResolver+"\n")
+	east.serveHTTP(t, webAddress, fmt.Sprintf("return 200 %q", webReply))
+
+	consul := rig.LaunchConsul(t, fmt.Sprintf(`client_addr=%q ports{dns=8600 http=8500}`, consulAddress))
+	consul.DNS = consulAddress + ":8600"
+	consul.HTTP = consulAddress + ":8500"
+	consul.Await(rig.Resolves(consul.DNS, "consul.service.consul"))
+	consul.Register(sample.Instance{Service: "web", Node: "n1", NodeAddress: "10.1.4.1", Address: webAddress, Port: 80})
+	return map[string]namespace{"east": east, "west": west}
+}
+
+// serveStream runs an nginx whose configuration ends with the given stream block.
+func (n namespace) serveStream(t *testing.T, block string) {
+	config := "daemon off; master_process off; user root; pid nginx.pid; events {}\n" + block
+	// Debian builds the stream module apart from nginx.
+	const module = "/usr/lib/nginx/modules/ngx_stream_module.so"
+	if _, err := os.Stat(module); err == nil {
+		config = "load_module " + module + ";\n" + config
+	}
+	n.startNginx(t, config)
+}
+
+// serveCorefile runs a CoreDNS, and waits for the version line that it prints once it listens.
+func (n namespace) serveCorefile(t *testing.T, corefile string) {
+	coredns := rig.Start(t, "nsenter", n.enter(t, "coredns", "-conf", rig.File(t, "Corefile", corefile))...)
+	coredns.Await(func() error {
+		if !strings.Contains(coredns.Log(), "CoreDNS-") {
+			return errors.New("CoreDNS has not started yet")
+		}
+		return nil
+	})
+}
+
+func TestTheQuickStartLeadsAPodToTheOtherClustersService(t *testing.T) {
+	rig.Program(t, "dig")
+	rig.Program(t, "curl")
+	rig.Isolated(t, func(t *testing.T) {
+		t.Setenv("PATH", filepath.Dir(rig.Binary(t))+":"+os.Getenv("PATH"))
+		t.Setenv("no_proxy", "*")
+		clusters := startQuickStartClusters(t)
+
+		var output string
+		reached := false
+		wantOutput := func(want string) {
+			if output != want {
+				t.Fatalf("the page shows:\n%s\nbut the command printed:\n%s", want, output)
+			}
+		}
+		for _, block := range quickStartBlocks(t) {
+			cluster := clusters[block.cluster]
+			switch {
+			case strings.HasPrefix(block.text, "zoneferry serve "):
+				gateway := rig.Start(t, "nsenter", cluster.enter(t, "sh", "-c", "exec "+block.text)...)
+				gateway.Await(rig.Resolves(gatewayAddress+":8053", "web.service.east.fleet.internal"))
+			case block.language == "sh":
+				output = strings.TrimSpace(rig.Output(t, "nsenter", cluster.enter(t, "sh", "-ec", block.text)...))
+				t.Logf("%s$ %s\n%s", block.cluster, block.text, output)
+				reached = reached || block.cluster == "west" && output == webReply
+			case block.language == "text":
+				wantOutput(block.text)
+			case block.language == "nginx":
+				cluster.serveStream(t, block.text)
+			case block.language == "corefile":
+				wantOutput(block.text)
+				cluster.serveCorefile(t, block.text)
+			default:
+				t.Fatalf("the test cannot run a block of %s", block.language)
+			}
+		}
+		if !reached {
+			t.Error("no command in west printed the reply of east's web server")
+		}
+	})
+}
