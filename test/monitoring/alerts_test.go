@@ -38,3 +38,25 @@ func TestEachAlertFiresOnItsFaultAndIsQuietWithoutIt(t *testing.T) {
 	}
 	wantMatches(t, rig.Output(t, "promtool", "test", "rules", alertTests), `SUCCESS`)
 }
+
+func TestEachAlertLinksToItsSectionOfTheRunbooks(t *testing.T) {
+	t.Parallel()
+	rules, err := os.ReadFile(alertRules)
+	rig.Must(t, err)
+	runbooks, err := os.ReadFile("../../docs/runbooks.md")
+	rig.Must(t, err)
+	alerts := strings.Split(string(rules), "- alert: ")[1:]
+	for _, alert := range alerts {
+		name, _, _ := strings.Cut(alert, "\n")
+		link := regexp.MustCompile(`runbook_url: "https://\S+/docs/runbooks\.md#` + strings.ToLower(name) + `"`)
+		if !link.MatchString(alert) {
+			t.Errorf("%s has no runbook_url that leads to its own section", name)
+		}
+		if !strings.Contains(string(runbooks), "\n### "+name+"\n") {
+			t.Errorf("docs/runbooks.md has no section for %s", name)
+		}
+	}
+	if sections := strings.Count(string(runbooks), "\n### Zoneferry"); sections != len(alerts) {
+		t.Errorf("docs/runbooks.md has sections for %d alerts, but there are %d", sections, len(alerts))
+	}
+}

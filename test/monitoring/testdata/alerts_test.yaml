@@ -16,6 +16,7 @@ tests:
             exp_annotations:
               summary: "No upstream of cluster east answers"
               description: "Cached names are served stale, and others fail. Run zoneferry doctor --config on the gateway."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryclusterdown"
 
   - name: ZoneferryClusterDown is quiet without it
     interval: 1m
@@ -42,6 +43,7 @@ tests:
             exp_annotations:
               summary: "Over 5% of queries in east. fail"
               description: "zoneferry explain on a failing name gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryfailing"
 
   - name: ZoneferryFailing is quiet without it
     interval: 1m
@@ -68,6 +70,7 @@ tests:
             exp_annotations:
               summary: "Queries that are not cached are being shed"
               description: "An upstream is slow, or a client floods the gateway with new names. log.queries shows which."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryshedding"
 
   - name: ZoneferryShedding is quiet without it
     interval: 1m
@@ -92,6 +95,7 @@ tests:
             exp_annotations:
               summary: "10.0.0.5:8600 does not answer over udp"
               description: "If the other transport works, a firewall or balancer passes only one."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryupstreamdown"
 
   - name: ZoneferryUpstreamDown is quiet without it
     interval: 1m
@@ -117,7 +121,8 @@ tests:
           - exp_labels: {severity: warning, upstream_cluster: "east", upstream: "10.0.0.5:8600"}
             exp_annotations:
               summary: "ACLs deny the DNS token of 10.0.0.5:8600"
-              description: "Give the agent's DNS token read on all services and nodes."
+              description: "Give the agent's token read on all services and nodes. That is its dns token from Consul 1.17, and its default token before."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryupstreamdenied"
 
   - name: ZoneferryUpstreamDenied is quiet without it
     interval: 1m
@@ -144,6 +149,7 @@ tests:
             exp_annotations:
               summary: "Stale answers are being served"
               description: "They turn into SERVFAIL when cache.stale runs out."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrystaleanswers"
 
   - name: ZoneferryStaleAnswers is quiet without it
     interval: 1m
@@ -168,6 +174,7 @@ tests:
             exp_annotations:
               summary: "Answers may lack instances"
               description: "TCP to Consul is blocked, a service fills 64 KiB, or a member of a merge group is missing."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrypartialanswers"
 
   - name: ZoneferryPartialAnswers is quiet without it
     interval: 1m
@@ -192,6 +199,7 @@ tests:
             exp_annotations:
               summary: "The API of cluster east cannot be followed"
               description: "Answers are kept for cache.hold only. zoneferry status gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryconsulapidown"
 
   - name: ZoneferryConsulAPIDown is quiet without it
     interval: 1m
@@ -218,6 +226,7 @@ tests:
             exp_annotations:
               summary: "Watches of cluster east keep failing"
               description: "The names that they cover are kept for cache.hold only. zoneferry status gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryconsulwatchesfailing"
 
   - name: ZoneferryConsulWatchesFailing is quiet without it
     interval: 1m
@@ -244,6 +253,7 @@ tests:
             exp_annotations:
               summary: "There is no link to peer north at 10.3.0.9:8054"
               description: "Its zones are served stale, and groups fail over. zoneferry status gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrypeerdown"
 
   - name: ZoneferryPeerDown is quiet without it
     interval: 1m
@@ -268,6 +278,7 @@ tests:
             exp_annotations:
               summary: "Zone north. is expected, but cannot be reached"
               description: "Its names are served stale, or fail. zoneferry status gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryzoneunreachable"
 
   - name: ZoneferryZoneUnreachable is quiet without it
     interval: 1m
@@ -292,6 +303,7 @@ tests:
             exp_annotations:
               summary: "The federation certificate expires within 14 days"
               description: "Every link closes when it does. Replace the files; no restart is needed."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrycertificateexpiring"
 
   - name: ZoneferryCertificateExpiring is quiet without it
     interval: 1m
@@ -316,6 +328,7 @@ tests:
             exp_annotations:
               summary: "The configuration file is invalid or needs a restart"
               description: "An invalid file will stop the next start. zoneferry status shows the problem."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryconfignotinforce"
 
   - name: ZoneferryConfigNotInForce is quiet without it
     interval: 1m
@@ -340,6 +353,7 @@ tests:
             exp_annotations:
               summary: "An upstream forwards queries back to the gateway"
               description: "Check Consul's recursors, and the stubs of any cluster of type dns."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryforwardingloop"
 
   - name: ZoneferryForwardingLoop is quiet without it
     interval: 1m
@@ -364,6 +378,7 @@ tests:
             exp_annotations:
               summary: "A query hit a bug"
               description: "The gateway lives on. Please report the stack in its log."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrypanics"
 
   - name: ZoneferryPanics is quiet without it
     interval: 1m
@@ -390,6 +405,7 @@ tests:
             exp_annotations:
               summary: "Zone north. is expected, but cannot be reached"
               description: "Its names are served stale, or fail. zoneferry status gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryzoneunreachable"
 
   - name: ZoneferryConsulWatchesFailing leaves an API that is down to its own alert
     interval: 1m
@@ -418,6 +434,7 @@ tests:
             exp_annotations:
               summary: "Group fleet. has failed over"
               description: "More of its replies than usual come from a fallback member. zoneferry explain on one of its names gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrygroupfailedover"
 
   - name: ZoneferryGroupFailedOver is quiet without it
     interval: 1m
@@ -456,6 +473,7 @@ tests:
             exp_annotations:
               summary: "Group fleet. has failed over"
               description: "More of its replies than usual come from a fallback member. zoneferry explain on one of its names gives the reason."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferrygroupfailedover"
 
   - name: ZoneferryGroupFailedOver ends when the names move back
     interval: 1m
@@ -482,6 +500,7 @@ tests:
             exp_annotations:
               summary: "Cluster east has been cordoned for a day"
               description: "Groups avoid it. If its maintenance is over, remove cordoned from its configuration."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryclustercordoned"
 
   - name: ZoneferryClusterCordoned is quiet without it
     interval: 1m
@@ -518,3 +537,4 @@ tests:
             exp_annotations:
               summary: "Cluster east has been cordoned for a day"
               description: "Groups avoid it. If its maintenance is over, remove cordoned from its configuration."
+              runbook_url: "https://github.com/zoneferry/zoneferry/blob/main/docs/runbooks.md#zoneferryclustercordoned"
