@@ -1,6 +1,6 @@
 # docs/kubernetes.md describes every value.
 
-# No image is published. Build deploy/Dockerfile and push it to your registry.
+# A released chart names its own image. From a checkout, build deploy/Dockerfile and push it to your registry.
 image:
   repository: zoneferry
   tag: latest
