@@ -97,7 +97,9 @@ func render(t *testing.T, tree string, values []string) (objects names, configFi
 		args = append(args, "-f", file)
 	}
 	objects = names{}
-	decoder := yaml.NewDecoder(strings.NewReader(rig.Output(t, "helm", args...)))
+	// Before the first object, Helm logs that it follows the link to the alerts.
+	_, manifest, _ := strings.Cut(rig.Output(t, "helm", args...), "---\n")
+	decoder := yaml.NewDecoder(strings.NewReader(manifest))
 	for {
 		var object struct {
 			Kind     string

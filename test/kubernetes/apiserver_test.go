@@ -50,7 +50,7 @@ func startAPIServer(t *testing.T) {
 	for _, args := range []string{
 		"get --raw /readyz",
 		"apply --server-side -f testdata/cluster.yaml",
-		"get servicemonitors,certificates",
+		"get servicemonitors,prometheusrules,certificates",
 	} {
 		server.Await(func() error {
 			if kubectl := rig.Start(t, "kubectl", strings.Fields(args)...); kubectl.Wait() != 0 {

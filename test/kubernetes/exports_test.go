@@ -69,8 +69,11 @@ func TestChangingARuleOrDenyingAPeerDoesNotRollThePods(t *testing.T) {
 func TestStoredValuesRenderWhatTheReleasedChartDoes(t *testing.T) {
 	released := filepath.Join(rig.ReleasedTree(t), "deploy/helm/zoneferry")
 	// "helm upgrade --reuse-values" renders new templates with the old defaults.
-	reused := t.TempDir()
-	rig.Must(t, os.CopyFS(reused, os.DirFS(chart)))
+	// Packaging replaces the link to the alerts with their text.
+	unpacked := t.TempDir()
+	rig.Output(t, "helm", "package", chart, "--version", "0.1.0", "--destination", unpacked)
+	rig.Output(t, "tar", "-xzf", unpacked+"/zoneferry-0.1.0.tgz", "-C", unpacked)
+	reused := unpacked + "/zoneferry"
 	defaults, err := os.ReadFile(released + "/values.yaml")
 	rig.Must(t, err)
 	writeFile(t, reused+"/values.yaml", string(defaults))
@@ -87,11 +90,15 @@ func TestStoredValuesRenderWhatTheReleasedChartDoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			want := renderChart(t, released, flags).objects
+			old := renderChart(t, released, flags)
+			// The one addition keeps Consul's mesh from injecting the pods.
+			old.pod().at("metadata", "annotations").fields()[meshInjection] = "false"
+			want := old.objects
 			expect(t, "objects", render(t, flags).objects, want)
 			expect(t, "objects with the old defaults", renderChart(t, reused, flags).objects, want)
 		})
 	}
+	expect(t, "Consul with the old defaults", renderChart(t, reused, besideConsul).file(), render(t, besideConsul).file())
 	outside := renderChart(t, reused, exporting).objects["Service/zoneferry-export"]
 	expect(t, "exports with the old defaults", routes(outside), "[UDP 53>8055 TCP 53>8055]")
 }

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -20,11 +21,12 @@ import (
 // would not be reached there, as it would not be by a kubelet.
 const podAddress = "10.244.0.2"
 
-// mountVolumes puts the pod's files where its mounts say, but below root.
-func mountVolumes(t *testing.T, r rendering, root string) {
+// mountVolumes puts the pod's files where its mounts say, but below root. More
+// holds further volumes by name: for each file in one, the path of its contents.
+func mountVolumes(t *testing.T, r rendering, root string, more map[string]map[string]string) {
 	pki := t.TempDir()
 	rig.Output(t, rig.Binary(t), "certs", "--dir", pki, "east.fleet.internal")
-	file := rig.File(t, "zoneferry.yaml", strings.ReplaceAll(r.file(), "/etc/", root+"/etc/"))
+	file := rig.File(t, "zoneferry.yaml", strings.ReplaceAll(r.file(), "/etc/zoneferry/", root+"/etc/zoneferry/"))
 	contents := map[string]map[string]string{
 		"config": {"zoneferry.yaml": file},
 		"federation": {
@@ -32,6 +34,7 @@ func mountVolumes(t *testing.T, r rendering, root string) {
 		},
 		"secret-0": {"token": rig.File(t, "token", "secret")},
 	}
+	maps.Copy(contents, more)
 	for _, mount := range r.container().at("volumeMounts").items() {
 		dir := root + mount.at("mountPath").String()
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -70,6 +73,20 @@ func probeGives(r rendering, probe string, status int) func() error {
 	}
 }
 
+// startPod runs the gateway's container with its files below root, and waits until it is ready.
+func startPod(t *testing.T, r rendering, root string) *rig.Process {
+	cmd := exec.Command(rig.Binary(t))
+	for _, arg := range r.container().at("args").items() {
+		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg.String(), "/etc/", root+"/etc/"))
+	}
+	for _, variable := range r.container().at("env").items() {
+		cmd.Env = append(cmd.Env, fmt.Sprintf("%v=%v", variable.at("name"), variable.at("value")))
+	}
+	gateway := rig.StartCommand(t, cmd)
+	gateway.Await(probeGives(r, "readinessProbe", http.StatusOK))
+	return gateway
+}
+
 func TestThePodsCommandAnswersOnItsPortsAndDrains(t *testing.T) {
 	rig.Isolated(t, func(t *testing.T) {
 		rig.Output(t, "ip", "address", "add", podAddress+"/32", "dev", "lo")
@@ -77,17 +94,9 @@ func TestThePodsCommandAnswersOnItsPortsAndDrains(t *testing.T) {
 		upstream := rig.StartUpstream(t, rig.Records(t, "web.service.consul. 0 IN A 10.1.0.4", "consul.service.consul. 0 IN A 10.1.0.1"))
 		r := render(t, everything+exporting+" --set config.clusters[0].upstreams="+upstream.Addr)
 		root := t.TempDir()
-		mountVolumes(t, r, root)
+		mountVolumes(t, r, root, nil)
 
-		cmd := exec.Command(rig.Binary(t))
-		for _, arg := range r.container().at("args").items() {
-			cmd.Args = append(cmd.Args, strings.ReplaceAll(arg.String(), "/etc/", root+"/etc/"))
-		}
-		for _, variable := range r.container().at("env").items() {
-			cmd.Env = append(cmd.Env, fmt.Sprintf("%v=%v", variable.at("name"), variable.at("value")))
-		}
-		gateway := rig.StartCommand(t, cmd)
-		gateway.Await(probeGives(r, "readinessProbe", http.StatusOK))
+		gateway := startPod(t, r, root)
 		peer, err := net.Dial("tcp", portAddress(r, "peer"))
 		if err != nil {
 			t.Fatal(err)

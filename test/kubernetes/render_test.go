@@ -24,6 +24,8 @@ const (
 	fenced     = bareMetal + " --set ingressNginx.sourceRanges={192.168.10.0/24}"
 	federated  = " --set federation.enabled=true"
 	exporting  = " -f testdata/exports.yaml"
+	extras     = " -f testdata/extras.yaml"
+	nodePort   = "--set service.type=NodePort,service.nodePorts.dns=30053,service.nodePorts.peer=30054" + federated
 	everything = nlb + " -f testdata/everything.yaml"
 
 	aws = "service.beta.kubernetes.io/aws-load-balancer-"
@@ -45,6 +47,11 @@ func variants(t *testing.T) map[string]string {
 	all := map[string]string{"default": "", "nlb": nlb, "bare metal": fenced, "everything": everything}
 	all["everything with exports"] = everything + exporting
 	all["bare metal with exports"] = fenced + federated + exporting
+	all["extras"] = everything + extras
+	all["node port with exports"] = nodePort + exporting
+	for _, install := range consulInstalls {
+		all["Consul with "+install.name] = install.flags
+	}
 	text := guide(t)
 	blocks := regexp.MustCompile("(?s)```yaml\n# (\\S+\\.yaml)(?:, on top of (\\S+))?\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(blocks)+strings.Count(text, "# For the ingress-nginx chart") != strings.Count(text, "```yaml") {
@@ -84,7 +91,9 @@ func renderChart(t *testing.T, dir, flags string) rendering {
 	if helm.Wait() != 0 {
 		t.Fatalf("the chart refuses %q", flags)
 	}
-	r := rendering{helm.Log(), map[string]node{}}
+	// Before the first object, Helm logs that it follows the link to the alerts.
+	_, manifest, _ := strings.Cut(helm.Log(), "---\n")
+	r := rendering{manifest, map[string]node{}}
 	for decoder := yaml.NewDecoder(strings.NewReader(r.text)); ; {
 		var object node
 		if err := decoder.Decode(&object.value); errors.Is(err, io.EOF) {

@@ -11,6 +11,8 @@ nlb:
   subnets:
     - {id: subnet-a, address: 10.0.1.53}
     - {id: subnet-b, address: 10.0.2.53}
+  # Gives those addresses as the answer for ns.<zone>.
+  nameservers: true
   deregistrationDelaySeconds: 120
 
 service:

@@ -8,6 +8,25 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+# The Consul that its official chart installed. Setting name completes the first
+# Consul cluster in config, with its DNS Service and its API.
+consul:
+  # That chart's global.name, or else RELEASE-consul: usually consul-consul.
+  name: ""
+  namespace: consul
+  # SERVICE or SERVICE:PORT, in place of NAME-dns. With "none", the gateway asks
+  # the servers that the API lists.
+  dnsService: ""
+  # The API's URL, in place of that of NAME-server, for external servers.
+  address: ""
+  tls:
+    # A Secret in this release's namespace, whose tls.crt is Consul's CA.
+    caSecret: ""
+    # The name in the API's certificate, if that is not the address's host.
+    serverName: ""
+  # A Secret in this release's namespace, whose key "token" is an ACL token.
+  tokenSecret: ""
+
 # The gateway's own file, as in docs/configuration.md. The chart fills in
 # listen, export_listen, admin, drain and federation, and cache.max_bytes unless
 # you set it.
@@ -66,9 +85,10 @@ topologySpread:
   keys: [topology.kubernetes.io/zone, kubernetes.io/hostname]
   whenUnsatisfiable: ScheduleAnyway
 
-# With exports, a LoadBalancer moves to a second Service, NAME-export, which
-# leads to ports.export. The first stays as a ClusterIP, for this cluster.
+# With exports, a LoadBalancer or NodePort moves to a second Service, NAME-export,
+# which leads to ports.export. The first stays as a ClusterIP, for this cluster.
 service:
+  # ClusterIP, LoadBalancer or NodePort.
   type: ClusterIP
   clusterIP: ""
   annotations: {}
@@ -76,11 +96,15 @@ service:
   sourceRanges: []
   # On GKE, one TCP and UDP Service needs networking.gke.io/l4-regional-internal.
   loadBalancerClass: ""
+  # For type NodePort. With 0, Kubernetes chooses the port.
+  nodePorts: {dns: 0, peer: 0}
 
 # See values-aws-nlb.yaml.
 nlb:
   enabled: false
   subnets: []
+  # Fills config.nameservers with the subnets' addresses.
+  nameservers: false
   deregistrationDelaySeconds: 120
 
 # See values-ingress-nginx.yaml.
@@ -108,7 +132,18 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+# Installs the gateway's alerts, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+helmTest:
+  # The name that "helm test" looks up. With consul.name, the default is Consul's
+  # own service. With neither value, there is no test.
+  lookup: ""
+
 fullnameOverride: ""
+commonLabels: {}
 serviceAccountName: ""
 priorityClassName: ""
 podLabels: {}
@@ -117,3 +152,7 @@ podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []

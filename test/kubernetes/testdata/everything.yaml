@@ -1,4 +1,4 @@
-# Every option that the chart has, on top of values-aws-nlb.yaml.
+# Every option but those in extras.yaml and exports.yaml, on top of values-aws-nlb.yaml.
 image:
   repository: registry.example/zoneferry
   tag: "1"

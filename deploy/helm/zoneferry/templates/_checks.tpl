@@ -1,6 +1,8 @@
 {{/* Rules that span several values, or whose reason the schema could not give. */}}
 {{- define "zoneferry.checks" -}}
 {{- include "zoneferry.checkConfig" . -}}
+{{- include "zoneferry.checkConsul" . -}}
+{{- include "zoneferry.checkExtras" . -}}
 {{- include "zoneferry.checkMemory" . -}}
 {{- include "zoneferry.checkExposure" . -}}
 {{- include "zoneferry.checkStopping" . -}}
@@ -42,6 +44,19 @@
 {{- end -}}
 {{- end -}}
 
+{{- define "zoneferry.checkExtras" -}}
+{{- range list "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" "app.kubernetes.io/managed-by" "helm.sh/chart" -}}
+  {{- if hasKey ($.Values.commonLabels | default dict) . -}}
+    {{- fail (printf "commonLabels must not hold %s, which the chart sets itself" .) -}}
+  {{- end -}}
+{{- end -}}
+{{- range .Values.extraEnv -}}
+  {{- if eq .name "GOMEMLIMIT" -}}
+    {{- fail "extraEnv must not hold GOMEMLIMIT, which follows the memory limit; set resources.limits.memory instead" -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "zoneferry.checkMemory" -}}
 {{- $limit := .Values.resources.limits.memory -}}
 {{- $room := include "zoneferry.cacheRoom" . | int64 -}}
@@ -62,6 +77,13 @@
 {{- end -}}
 {{- if and $balanced (not .Values.service.sourceRanges) -}}
   {{- fail "service.sourceRanges is required with type LoadBalancer, which is otherwise open to every address; list the ranges of your clients and peers" -}}
+{{- end -}}
+{{- if eq .Values.service.type "NodePort" -}}
+  {{- if and .Values.service.sourceRanges (not .Values.networkPolicy.enabled) -}}
+    {{- fail "Kubernetes does not apply service.sourceRanges to a node port; set networkPolicy.enabled, which does, or use config.allow instead" -}}
+  {{- end -}}
+{{- else if or (.Values.service.nodePorts).dns (.Values.service.nodePorts).peer -}}
+  {{- fail "service.nodePorts needs service.type NodePort" -}}
 {{- end -}}
 {{- with .Values.ingressNginx -}}
   {{- $why := "behind ingress-nginx every client arrives from a private pod address, which passes \"allow\"; list the ranges of your clients and peers" -}}

@@ -13,6 +13,17 @@
 {{- if .Values.federation.enabled -}}
   {{- $_ = set $config "federation" (include "zoneferry.federation" . | fromYaml) -}}
 {{- end -}}
+{{- if (.Values.consul).name -}}
+  {{- $_ = include "zoneferry.addConsul" (dict "root" . "config" $config) -}}
+{{- end -}}
+{{- /* Other clusters are told these addresses too, so the ClusterIP is never among them. */ -}}
+{{- if and .Values.nlb.enabled .Values.nlb.nameservers (not (hasKey $config "nameservers")) -}}
+  {{- $addresses := list -}}
+  {{- range .Values.nlb.subnets -}}
+    {{- $addresses = append $addresses .address -}}
+  {{- end -}}
+  {{- $_ = set $config "nameservers" $addresses -}}
+{{- end -}}
 {{- toYaml $config -}}
 {{- end -}}
 

@@ -17,7 +17,8 @@
 
 {{/*
 The largest cache that fits, in MiB. Under a flood the rest of the process needs
-about 50 MiB, and an entry takes up to twice the bytes that the cache counts.
+about 50 MiB. An entry takes up to about 1.75 times the bytes that the cache
+counts, so half of the remainder leaves a margin.
 */}}
 {{- define "zoneferry.cacheRoom" -}}
 {{- div (sub (include "zoneferry.goMemoryLimit" .) 50) 2 -}}

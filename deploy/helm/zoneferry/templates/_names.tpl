@@ -13,6 +13,9 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "zoneferry.selector" . }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- with .Values.commonLabels }}
+{{ toYaml . }}
+{{- end }}
 {{- end -}}
 
 {{/* The metadata of an object that is named after the release. */}}

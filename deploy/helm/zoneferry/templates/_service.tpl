@@ -1,21 +1,24 @@
 {{/*
-Port 53 on both protocols, and the peer port if federation is on. Takes the root
-and the target ports. The AWS controller builds its TCP_UDP listener from the
-first entry alone, so both have one target, given by number.
+Port 53 on both protocols, and the peer port if federation is on. Takes the root,
+the target ports and any node ports. The AWS controller builds its TCP_UDP
+listener from the first entry alone, so both have one target, given by number.
 */}}
 {{- define "zoneferry.servicePorts" -}}
-- {name: dns-udp, protocol: UDP, port: 53, targetPort: {{ .targets.dns }}}
-- {name: dns-tcp, protocol: TCP, port: 53, targetPort: {{ .targets.dns }}}
+{{- $nodePorts := .nodePorts | default dict -}}
+- {name: dns-udp, protocol: UDP, port: 53, targetPort: {{ .targets.dns }}{{ with $nodePorts.dns }}, nodePort: {{ . }}{{ end }}}
+- {name: dns-tcp, protocol: TCP, port: 53, targetPort: {{ .targets.dns }}{{ with $nodePorts.dns }}, nodePort: {{ . }}{{ end }}}
 {{- if .root.Values.federation.enabled }}
-- {name: peer, protocol: TCP, port: {{ .root.Values.ports.peer }}, targetPort: {{ .targets.peer }}}
+- {name: peer, protocol: TCP, port: {{ .root.Values.ports.peer }}, targetPort: {{ .targets.peer }}{{ with $nodePorts.peer }}, nodePort: {{ . }}{{ end }}}
 {{- end }}
 {{- end -}}
 
-{{/* The part of a Service's spec that only type LoadBalancer has. */}}
-{{- define "zoneferry.balancer" -}}
+{{/* The part of a Service's spec that only the types LoadBalancer and NodePort have. */}}
+{{- define "zoneferry.exposure" -}}
+{{- if eq .Values.service.type "LoadBalancer" -}}
 loadBalancerSourceRanges: {{ toJson .Values.service.sourceRanges }}
 {{- with .Values.service.loadBalancerClass }}
 loadBalancerClass: {{ quote . }}
+{{- end }}
 {{- end }}
 {{- if .Values.nlb.enabled }}
 # The NLB sends to pods, and a node port would get round the source ranges.

@@ -14,26 +14,16 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "zoneferry.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "zoneferry.selector" . | fromYaml) .Values.podLabels (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
       annotations:
-        {{- merge (dict "checksum/restart-settings" (include "zoneferry.restartDigest" .)) .Values.podAnnotations | toYaml | nindent 8 }}
+        {{- include "zoneferry.podAnnotations" . | nindent 8 }}
     spec:
-      automountServiceAccountToken: false
-      # A Service's variables could be taken for ZONEFERRY_* settings.
-      enableServiceLinks: false
+      {{- include "zoneferry.podSettings" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
-      securityContext:
-        {{- merge (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) .Values.podSecurityContext | toYaml | nindent 8 }}
-      {{- range $key, $value := pick .Values "serviceAccountName" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $key, $value := pick .Values "affinity" "initContainers" }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
       {{- end }}
       {{- with .Values.topologySpread.keys }}
       topologySpreadConstraints:
@@ -49,13 +39,13 @@ spec:
       {{- end }}
       containers:
         - name: zoneferry
-          {{- with .Values.image }}
-          image: "{{ .repository }}:{{ .tag }}{{ with .digest }}@{{ . }}{{ end }}"
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "zoneferry.containerSettings" . | nindent 10 }}
           args: [serve, --config, /etc/zoneferry/config/zoneferry.yaml]
           env:
             - {name: GOMEMLIMIT, value: {{ include "zoneferry.goMemoryLimit" . }}MiB}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - {name: dns-udp, protocol: UDP, containerPort: {{ .Values.ports.dns }}}
             - {name: dns-tcp, protocol: TCP, containerPort: {{ .Values.ports.dns }}}
@@ -79,11 +69,6 @@ spec:
             failureThreshold: 6
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          terminationMessagePolicy: FallbackToLogsOnError
           # Whole folders, since a file mounted by subPath is never updated.
           volumeMounts:
             - {name: config, mountPath: /etc/zoneferry/config, readOnly: true}
@@ -92,6 +77,15 @@ spec:
             {{- end }}
             {{- range $i, $name := .Values.secrets }}
             - {name: secret-{{ $i }}, mountPath: /etc/zoneferry/secrets/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- if ((.Values.consul).tls).caSecret }}
+            - {name: consul-ca, mountPath: /etc/zoneferry/consul-ca, readOnly: true}
+            {{- end }}
+            {{- if (.Values.consul).tokenSecret }}
+            - {name: consul-token, mountPath: /etc/zoneferry/consul-token, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: config
@@ -113,4 +107,15 @@ spec:
         {{- range $i, $name := .Values.secrets }}
         - name: secret-{{ $i }}
           secret: {secretName: {{ quote $name }}, defaultMode: 0440}
+        {{- end }}
+        {{- with ((.Values.consul).tls).caSecret }}
+        - name: consul-ca
+          secret: {secretName: {{ quote . }}, defaultMode: 0440, items: [{key: tls.crt, path: tls.crt}]}
+        {{- end }}
+        {{- with (.Values.consul).tokenSecret }}
+        - name: consul-token
+          secret: {secretName: {{ quote . }}, defaultMode: 0440, items: [{key: token, path: token}]}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -1,6 +1,6 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $outside := list }}
-{{- if eq .Values.service.type "LoadBalancer" }}
+{{- if ne .Values.service.type "ClusterIP" }}
 {{- range .Values.service.sourceRanges }}
 {{- $outside = append $outside (dict "ipBlock" (dict "cidr" .)) }}
 {{- end }}

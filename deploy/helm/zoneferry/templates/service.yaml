@@ -1,8 +1,8 @@
 {{- $exportPort := include "zoneferry.exportPort" . -}}
-{{- /* With exports, the balancer belongs to the Service for outsiders. This one
-keeps its name, so that the cluster's own stub keeps its address. */ -}}
-{{- $ownsBalancer := and (eq .Values.service.type "LoadBalancer") (not $exportPort) -}}
-{{- $isAnnotated := or $ownsBalancer (eq .Values.service.type "ClusterIP") -}}
+{{- /* With exports, the balancer or node port belongs to the Service for outsiders.
+This one keeps its name, so that the cluster's own stub keeps its address. */ -}}
+{{- $isExposed := and (ne .Values.service.type "ClusterIP") (not $exportPort) -}}
+{{- $isAnnotated := or $isExposed (eq .Values.service.type "ClusterIP") -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -12,14 +12,15 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  type: {{ ternary "LoadBalancer" "ClusterIP" $ownsBalancer }}
+  type: {{ ternary .Values.service.type "ClusterIP" $isExposed }}
   {{- with .Values.service.clusterIP }}
   clusterIP: {{ quote . }}
   {{- end }}
-  {{- if $ownsBalancer }}
-  {{- include "zoneferry.balancer" . | nindent 2 }}
+  {{- if $isExposed }}
+  {{- include "zoneferry.exposure" . | nindent 2 }}
   {{- end }}
   selector:
     {{- include "zoneferry.selector" . | nindent 4 }}
   ports:
-    {{- include "zoneferry.servicePorts" (dict "root" . "targets" .Values.ports) | nindent 4 }}
+    {{- $nodePorts := and $isExposed .Values.service.nodePorts }}
+    {{- include "zoneferry.servicePorts" (dict "root" . "targets" .Values.ports "nodePorts" $nodePorts) | nindent 4 }}
