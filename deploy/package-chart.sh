@@ -18,7 +18,7 @@ out=$3
 chart=$(dirname "$0")/helm/zoneferry
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-cp -R "$chart" "$stage/zoneferry"
+cp -RL "$chart" "$stage/zoneferry"
 
 # Editing the text keeps the comments, which "helm show values" prints.
 sed -e "/^image:/,/^[a-z]/ s|^  repository:.*|  repository: \"$image\"|" \
