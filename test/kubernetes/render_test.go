@@ -42,7 +42,7 @@ func guide(t *testing.T) string {
 }
 
 // variants returns helm's flags for each way to install the chart, by name. A
-// block of values in the guide names its file, and any that it adds to.
+// block of values in the guide or the quick start names its file, and any that it adds to.
 func variants(t *testing.T) map[string]string {
 	all := map[string]string{"default": "", "nlb": nlb, "bare metal": fenced, "everything": everything}
 	all["everything with exports"] = everything + exporting
@@ -52,7 +52,9 @@ func variants(t *testing.T) map[string]string {
 	for _, install := range consulInstalls {
 		all["Consul with "+install.name] = install.flags
 	}
-	text := guide(t)
+	quickStart, err := os.ReadFile("../../docs/quickstart.md")
+	rig.Must(t, err)
+	text := guide(t) + string(quickStart)
 	blocks := regexp.MustCompile("(?s)```yaml\n# (\\S+\\.yaml)(?:, on top of (\\S+))?\n(.*?)```").FindAllStringSubmatch(text, -1)
 	if len(blocks)+strings.Count(text, "# For the ingress-nginx chart") != strings.Count(text, "```yaml") {
 		t.Fatal("a block of YAML in the guide does not start with the name of its file")
