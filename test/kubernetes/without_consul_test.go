@@ -131,8 +131,8 @@ func TestTheGuideToAClusterWithoutConsul(t *testing.T) {
 			eastQueue.apply(t, false)
 			awaitAnswer(t, exported, "web.shop.east.fleet.internal.", dns.TypeA, "NXDOMAIN")
 			awaitAnswer(t, exported, "db.shop.east.fleet.internal.", dns.TypeA, "NXDOMAIN")
-			// NXDOMAIN would deny the names that "*.queue.shop" exports (RFC 8020).
-			awaitAnswer(t, exported, "queue.shop.east.fleet.internal.", dns.TypeA, "NOERROR")
+			// "*.queue.shop" must not turn this into an empty answer, which starts no failover.
+			awaitAnswer(t, exported, "queue.shop.east.fleet.internal.", dns.TypeA, "NXDOMAIN")
 			awaitAnswer(t, stockDNS+":53", "web.shop.svc.cluster.local.", dns.TypeA, eastWeb.clusterIP)
 		})
 	})

@@ -85,6 +85,9 @@ func (r *request) isParentOfExports() bool {
 		return true
 	}
 	if !r.Route.Consul {
+		if r.rule != nil {
+			return false // The name is exported itself, and its NXDOMAIN is what starts a failover.
+		}
 		suffix := "." + strings.TrimSuffix(prefix, ".")
 		return slices.ContainsFunc(r.Route.Exports, func(rule rules.Export) bool {
 			hasSuffix := func(pattern string) bool { return strings.HasSuffix(pattern, suffix) }
