@@ -22,6 +22,8 @@ type (
 	ClusterStatus = report.Cluster
 	// UpstreamStatus is one transport to one of a cluster's DNS servers.
 	UpstreamStatus = report.Upstream
+	// UnresolvedUpstreamStatus is an upstream whose host name does not resolve.
+	UnresolvedUpstreamStatus = report.UnresolvedUpstream
 	// APIStatus is a cluster's Consul API.
 	APIStatus = report.API
 	// WatchStatus is one blocking query to that API.
