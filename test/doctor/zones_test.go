@@ -85,7 +85,7 @@ func TestAMemberThatNobodyHasIsNotBlamedOnTheName(t *testing.T) {
 				says("peer-unreachable", "expects the zone nroth.fleet.internal").neverSays("spelling")
 		}
 		wantPhrases(t, run(t, "status", "--admin", g.Admin), "UNREACHABLE ZONE", "no cluster or peer has it")
-		wantPhrases(t, page(t, g), "Unreachable zones", "no cluster or peer has it")
+		wantPhrases(t, page(t, g), "Zone nroth.fleet.internal is unreachable", "no cluster or peer has it")
 	})
 }
 
