@@ -7,9 +7,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
-	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 // endpoint is one place where the service can be reached.
@@ -117,7 +117,7 @@ func (r *request) endpointsInDNS(n name) (endpoints []endpoint, exists bool, err
 	r.partial = cmp.Or(r.partial, records.Note)
 	glue := map[string][]netip.Addr{}
 	for _, rr := range records.Additional {
-		if addr, ok := source.AddressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			name := dns.CanonicalName(rr.Header().Name)
 			glue[name] = append(glue[name], addr)
 		}

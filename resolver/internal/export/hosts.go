@@ -6,6 +6,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
@@ -49,7 +50,7 @@ func (r *request) resolveHosts(endpoints []endpoint, resolve func(host string) r
 		for _, rr := range host.records {
 			found := e
 			found.host = ""
-			found.addr, _ = source.AddressOf(rr)
+			found.addr, _ = dnsrecord.Address(rr)
 			found.ttl = min(e.ttl, rr.Header().Ttl)
 			resolved = append(resolved, found)
 		}
@@ -96,7 +97,7 @@ func (r *request) resolveRuleHost(host string) resolution {
 	result := r.lookUpHost(cmp.Or(table.FindName(host), table.Outside, table.Hosts), host, r.plain)
 	result.leftToAsker = false
 	for _, rr := range result.records {
-		addr, _ := source.AddressOf(rr)
+		addr, _ := dnsrecord.Address(rr)
 		r.Trace.Add(report.StepAddress, "%s has the address %s", host, addr)
 	}
 	return result

@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
@@ -87,7 +88,7 @@ func (r *request) addresses(family uint16) (records wire.Records, withheld bool,
 		withheld = len(res.Chain) > 0 && len(res.Set) == 0
 		res.Chain = nil
 		res.Set = slices.DeleteFunc(res.Set, func(rr dns.RR) bool {
-			addr, _ := source.AddressOf(rr)
+			addr, _ := dnsrecord.Address(rr)
 			kept := r.keeps(addr)
 			withheld = withheld || !kept
 			return !kept

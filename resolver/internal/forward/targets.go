@@ -7,6 +7,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
@@ -26,7 +27,7 @@ type srvTarget struct {
 func (n *renaming) consulTargets(res *source.Result) error {
 	targets := make(map[string]srvTarget, len(res.Set))
 	for _, rr := range slices.Backward(res.Additional) {
-		if addr, ok := source.AddressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			targets[dns.CanonicalName(rr.Header().Name)] = srvTarget{address: addr}
 		}
 	}
@@ -83,7 +84,7 @@ func (t srvTarget) keeps(rr dns.RR) bool {
 		return false
 	}
 	if t.byAddress {
-		addr, _ := source.AddressOf(rr)
+		addr, _ := dnsrecord.Address(rr)
 		return addr == t.address
 	}
 	return true

@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/resolver/internal/consuldns"
@@ -84,7 +85,7 @@ func applyTerms(res *source.Result, terms lease.Terms, reply fetched, q *source.
 func endpoints(res *source.Result) []lease.Endpoint {
 	var glue map[string]netip.Addr
 	for _, rr := range res.Additional {
-		if addr, ok := source.AddressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			if glue == nil {
 				glue = map[string]netip.Addr{}
 			}
@@ -95,7 +96,7 @@ func endpoints(res *source.Result) []lease.Endpoint {
 	for _, rr := range res.Set {
 		switch rr := rr.(type) {
 		case *dns.A, *dns.AAAA:
-			addr, _ := source.AddressOf(rr)
+			addr, _ := dnsrecord.Address(rr)
 			list = append(list, lease.Endpoint{Addr: addr})
 		case *dns.SRV:
 			list = append(list, lease.Endpoint{Addr: glue[rr.Target], Target: rr.Target, Port: rr.Port, Weight: rr.Weight})

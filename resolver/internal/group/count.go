@@ -6,9 +6,9 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
-	"github.com/zoneferry/zoneferry/resolver/internal/source"
 )
 
 // countedTypes are asked for in turn, until one shows an instance. SRV is first,
@@ -66,7 +66,7 @@ func instancesIn(q *route.Query, member *route.Route, srv fetch.Answer) int {
 	records, _ := srv.Records(q.Now()) // A failure has no addresses.
 	addrs := map[netip.Addr]bool{}
 	for _, rr := range records.Additional {
-		if addr, ok := source.AddressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			addrs[addr] = true
 		}
 	}

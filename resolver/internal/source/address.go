@@ -17,17 +17,6 @@ func OtherFamily(rrtype uint16) uint16 {
 	return dns.TypeA
 }
 
-// AddressOf returns the address in an A or AAAA record.
-func AddressOf(rr dns.RR) (addr netip.Addr, ok bool) {
-	switch rr := rr.(type) {
-	case *dns.A:
-		return netip.AddrFromSlice(rr.A.To4())
-	case *dns.AAAA:
-		return netip.AddrFromSlice(rr.AAAA)
-	}
-	return netip.Addr{}, false
-}
-
 // AddressRecords returns a record, with a TTL of 0, for each address that
 // answers a question of the given type.
 func AddressRecords(name string, qtype uint16, addrs ...netip.Addr) []dns.RR {

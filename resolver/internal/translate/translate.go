@@ -15,6 +15,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/report"
 	"github.com/zoneferry/zoneferry/internal/rules"
@@ -104,9 +105,9 @@ func (f *filter) glue(res *source.Result) (unusable map[string]bool) {
 	unusable = map[string]bool{}
 	res.Additional = slices.DeleteFunc(res.Additional, func(rr dns.RR) bool {
 		h := rr.Header()
-		before, _ := source.AddressOf(rr)
+		before, _ := dnsrecord.Address(rr)
 		kept := f.record(rr, nil)
-		after, _ := source.AddressOf(rr)
+		after, _ := dnsrecord.Address(rr)
 		// A name outside the zone does not resolve to the translated address.
 		misleads := after != before && f.query.Route.Table.FindName(dns.CanonicalName(h.Name)) != f.query.Route
 		if source.IsAddressType(h.Rrtype) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/edns"
 	"github.com/zoneferry/zoneferry/internal/rules"
 )
@@ -80,7 +81,7 @@ func (l lookup) srvEndpoints(ctx context.Context, srvs reply) []netip.AddrPort {
 	}
 	glue := map[string][]netip.Addr{}
 	for _, rr := range srvs.msg.Extra {
-		if addr, ok := addressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			host := dns.CanonicalName(rr.Header().Name)
 			glue[host] = append(glue[host], addr)
 		}
@@ -115,19 +116,9 @@ func answerAddresses(r reply) []netip.Addr {
 	}
 	var addrs []netip.Addr
 	for _, rr := range r.msg.Answer {
-		if addr, ok := addressOf(rr); ok {
+		if addr, ok := dnsrecord.Address(rr); ok {
 			addrs = append(addrs, addr)
 		}
 	}
 	return addrs
-}
-
-func addressOf(rr dns.RR) (netip.Addr, bool) {
-	switch rr := rr.(type) {
-	case *dns.A:
-		return netip.AddrFromSlice(rr.A.To4())
-	case *dns.AAAA:
-		return netip.AddrFromSlice(rr.AAAA)
-	}
-	return netip.Addr{}, false
 }

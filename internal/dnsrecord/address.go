@@ -1,0 +1,20 @@
+// Package dnsrecord reads DNS records, for the resolver and for doctor. It
+// imports nothing else from this module.
+package dnsrecord
+
+import (
+	"net/netip"
+
+	"github.com/miekg/dns"
+)
+
+// Address returns the address in an A or AAAA record.
+func Address(rr dns.RR) (addr netip.Addr, ok bool) {
+	switch rr := rr.(type) {
+	case *dns.A:
+		return netip.AddrFromSlice(rr.A.To4())
+	case *dns.AAAA:
+		return netip.AddrFromSlice(rr.AAAA)
+	}
+	return netip.Addr{}, false
+}
