@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
 // corpCorefile serves a zone that has nothing to do with the gateway.
@@ -63,6 +64,18 @@ func TestGetaddrinfoResolvesACloudBalancerWithAliasResolvers(t *testing.T) {
 		gateway := rig.Serve(t, oneCluster(consul.DNS)+fmt.Sprintf("alias_resolvers: [%q]", startCloudDNS(t)))
 		resolveThrough(t, gateway, podResolvConf)
 		wantFromEachLibc(t, "shop.service.consul.local", balancerAddresses...)
+	})
+}
+
+// Consul answers AAAA for this service with the alias, and musl gives up if either
+// family gets NXDOMAIN.
+func TestDeadAliasDoesNotHideTheServicesOtherInstances(t *testing.T) {
+	t.Parallel()
+	rig.Isolated(t, func(t *testing.T) {
+		consul := rig.StartConsul(t)
+		consul.Register(aliasTo("db", "missing.service.consul"), sample.Instance{Service: "db", Node: "own", NodeAddress: "10.1.0.7", Port: 80})
+		resolveThrough(t, rig.Serve(t, oneCluster(consul.DNS)), podResolvConf)
+		wantFromEachLibc(t, "db.service.consul.local", "10.1.0.7")
 	})
 }
 

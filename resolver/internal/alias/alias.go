@@ -19,6 +19,19 @@ import (
 // Finish returns the whole answer to q, given its source's own answer. If edit is
 // not nil, it is applied to the source's own records where they are the ones given.
 func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
+	res, err := finish(q, direct, edit)
+	leadsNowhere := err == nil && res.Rcode == dns.RcodeNameError && direct.Entry.Rcode == dns.RcodeSuccess
+	if !leadsNowhere {
+		return res, err
+	}
+	mixed, err := IsMixed(q, &res.Lifetime)
+	if mixed {
+		res.Records = source.Own(q.Zone).Records
+	}
+	return res, err
+}
+
+func finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
 	res, err := direct.Result(q.Now())
 	if err != nil {
 		return source.Result{}, err
