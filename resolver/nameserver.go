@@ -19,7 +19,7 @@ func (q *question) namesGateway() bool {
 	switch len(q.name) - rt.WireLength {
 	case 0:
 		// A zone that is merely forwarded has name servers of its own.
-		return q.qtype == dns.TypeNS && (rt.Consul || rt.Renamed || rt.Group != nil)
+		return q.qtype == dns.TypeNS && (rt.Consul || rt.Domain != "" || rt.Group != nil)
 	case len(label):
 		return string(q.name[:len(label)]) == label && rt.Zone != "."
 	}

@@ -69,6 +69,13 @@ func startCatalog(t *testing.T) *rig.Consul {
 		instance("to-failing", node, "failing-vault.service.fleet.internal"), instance("failing-vault", node, "172.26.7.3"),
 		instance("to-elsewhere", node, "elsewhere-vault.service.fleet.internal"),
 		instance("kept-alias", node, "mixed.service.consul"),
+		// Each of these has one real instance, beside an alias for something hidden.
+		instance("to-node-or-own", node, node+"9.node.dc1.consul"), instance("to-node-or-own", node+"2", "172.28.0.2"),
+		instance("to-hidden-or-own", node, "vault.service.consul"), instance("to-hidden-or-own", node+"2", "172.28.0.2"),
+		instance("to-failing-or-own", node, "failing-vault.service.consul"), instance("to-failing-or-own", node+"2", "172.28.0.2"),
+		sample.Instance{Service: "to-node-or-host", Node: node + "8", NodeAddress: "172.28.0.2", Port: 80},
+		instance("to-node-or-host", node, node+"9.node.dc1.consul"),
+		sample.Instance{Service: "host-vault", Node: node + "9", NodeAddress: "100.96.9.9", Port: 80},
 	)
 	registerTagged(consul, instance("redis", node+"4", "100.96.3.1"), "198.51.100.9", object{"Address": "198.51.100.1", "Port": 16379})
 	registerTagged(consul, instance("redis", node+"5", "100.96.3.2"), "198.51.100.2", nil)

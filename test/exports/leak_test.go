@@ -35,7 +35,10 @@ var (
 	hiddenSubjects = []string{
 		"vault", "wan-vault", "secretgate", node, "to-hidden", "to-twice", "to-node", "to-node-in-dc", "to-group", "to-failing",
 	}
-	shownSubjects = []string{"web", "api-one", "redis", "public", "queue", "mixed", "inner", "wan-none", "to-web", "kept-alias"}
+	shownSubjects = []string{
+		"web", "api-one", "redis", "public", "queue", "mixed", "inner", "wan-none", "to-web", "kept-alias",
+		"to-node-or-own", "to-hidden-or-own", "to-failing-or-own", "to-node-or-host",
+	}
 
 	// secrets may be in a reply only if they are in its question.
 	secrets = []string{"vault", "secretgate", node, "secretrack", "consul-network-segment"}
@@ -47,7 +50,7 @@ var (
 
 // exportedAddresses returns every address that an outsider may be given.
 func exportedAddresses(outsider string) []string {
-	addrs := []string{"192.0.2.10", "2001:db8::10", "192.0.2.20", "172.27.0.1", "172.26.5.1"}
+	addrs := []string{"192.0.2.10", "2001:db8::10", "192.0.2.20", "172.27.0.1", "172.26.5.1", "172.28.0.2"}
 	switch outsider {
 	case "anonymous":
 		return append(addrs, "172.28.0.1")

@@ -46,6 +46,13 @@ var alikeForAll = []row{
 	{"to-outside.service", dns.TypeA, "db.example.com."},
 	{"to-outside.service", dns.TypeSRV, "db.example.com.:80"},
 	{"kept-alias.service", dns.TypeA, "172.26.5.1"},
+	// a real instance beside an alias for something hidden
+	{"to-node-or-own.service", dns.TypeSRV, "172.28.0.2:80"},
+	{"to-node-or-host.service", dns.TypeSRV, "172.28.0.2:80"},
+	{"to-node-or-host.service", dns.TypeAAAA, nodata},
+	{"to-hidden-or-own.service", dns.TypeSRV, "172.28.0.2:80"},
+	{"to-hidden-or-own.service", dns.TypeA, "172.28.0.2"},
+	{"to-hidden-or-own.service", dns.TypeAAAA, nodata},
 	// the names that give the zone its shape
 	{"service", dns.TypeA, nodata},
 }
@@ -105,11 +112,15 @@ func testExportListenServesOnlyOwnClusters(t *testing.T, f *fleet) {
 
 // Under dc1.consul, the target vault.service.consul has no name in the zone.
 func testAliasOutsideADeepDomainIsHidden(t *testing.T, consul *rig.Consul) {
-	f := startFleet(t, eastCluster(consul.DNS, consul.HTTP)+"  domain: dc1.consul\n  exports: [{services: [public, to-hidden, to-node]}]\n")
+	f := startFleet(t, eastCluster(consul.DNS, consul.HTTP)+"  domain: dc1.consul\n  exports: [{services: [public, \"to-*\"]}]\n")
 	expect(t, f.Addr, ".service."+eastZone, row{"to-hidden", dns.TypeA, "172.26.7.1"})
 	expect(t, f.exportAddr, ".service."+eastZone, row{"public", dns.TypeSRV, "172.28.0.1:80"})
 	for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA, dns.TypeSRV, dns.TypeANY, dns.TypeCNAME} {
 		expect(t, f.exportAddr, ".service."+eastZone, row{"to-hidden", qtype, nxdomain}, row{"to-node", qtype, nxdomain})
+	}
+	for _, mixed := range []string{"to-node-or-own", "to-node-or-host", "to-hidden-or-own", "to-failing-or-own"} {
+		expect(t, f.exportAddr, ".service."+eastZone,
+			row{mixed, dns.TypeSRV, "172.28.0.2:80"}, row{mixed, dns.TypeA, "172.28.0.2"}, row{mixed, dns.TypeAAAA, nodata})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/zoneferry/zoneferry/internal/dnsrecord"
 	"github.com/zoneferry/zoneferry/internal/lease"
 	"github.com/zoneferry/zoneferry/internal/report"
 )
@@ -115,19 +114,12 @@ func (r *request) endpointsInDNS(n name) (endpoints []endpoint, exists bool, err
 		return nil, false, err
 	}
 	r.partial = cmp.Or(r.partial, records.Note)
-	glue := map[string][]netip.Addr{}
-	for _, rr := range records.Additional {
-		if addr, ok := dnsrecord.Address(rr); ok {
-			name := dns.CanonicalName(rr.Header().Name)
-			glue[name] = append(glue[name], addr)
-		}
-	}
+	glue := glueByTarget(records.Additional)
 	for _, rr := range records.Set {
 		srv := rr.(*dns.SRV)
 		e := endpoint{priority: srv.Priority, weight: srv.Weight, port: srv.Port, ttl: srv.Hdr.Ttl}
 		target := dns.CanonicalName(srv.Target)
-		// Consul's glue is for an instance's own address: that of a host name in
-		// the cluster has been dropped. Any other target is an alias.
+		// A target that is left with no glue is an alias.
 		if len(glue[target]) == 0 {
 			e.host = target
 			endpoints = append(endpoints, e)

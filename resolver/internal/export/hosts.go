@@ -11,7 +11,6 @@ import (
 	"github.com/zoneferry/zoneferry/resolver/internal/alias"
 	"github.com/zoneferry/zoneferry/resolver/internal/route"
 	"github.com/zoneferry/zoneferry/resolver/internal/source"
-	"github.com/zoneferry/zoneferry/resolver/internal/wire"
 )
 
 // maxHosts bounds the host names that are looked up for one answer.
@@ -61,33 +60,6 @@ func (r *request) resolveHosts(endpoints []endpoint, resolve func(host string) r
 		r.partial = source.NoteHostMissing
 	}
 	return resolved, nil
-}
-
-// serviceRecords returns the SRV records for a name, with nothing in them that
-// the source found by following an alias. Its chase knows nothing of exports.
-func (r *request) serviceRecords(n name) (wire.Records, error) {
-	records, err := r.lookUp(n, dns.TypeSRV)
-	if err != nil {
-		return wire.Records{}, err
-	}
-	if len(records.Chain) > 0 {
-		query := r.Next(r.Route, r.fullName(n), dns.TypeSRV)
-		res, err := alias.Finish(&query, r.WaitDirect(query.Name, dns.TypeSRV), nil)
-		r.lifetime.Include(&res.Lifetime)
-		return res.Records, err
-	}
-	if !r.Route.Consul || len(r.rule.Via) > 0 || len(records.Set) == 0 {
-		return records, nil
-	}
-	// An alias to a node's name looks like an instance on that node. Only the
-	// answer for A shows the difference, and only if every instance is an alias.
-	addresses, err := r.lookUp(n, dns.TypeA)
-	if len(addresses.Chain) > 0 {
-		records.Additional = nil
-	} else if addresses.Rcode == dns.RcodeNameError {
-		return addresses, nil
-	}
-	return records, err
 }
 
 // resolveRuleHost resolves a host that a rule chose: one in via, or a tagged

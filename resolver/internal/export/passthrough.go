@@ -75,6 +75,9 @@ func (r *request) addresses(family uint16) (records wire.Records, withheld bool,
 	direct := r.WaitDirect(full, family)
 	if direct.Entry.AliasDropped {
 		direct.Include(&r.lifetime)
+		if mixed, err := alias.IsMixed(&query, &r.lifetime); mixed || err != nil {
+			return source.Own(r.Zone).Records, false, err
+		}
 		return r.hideDroppedAlias(), false, nil
 	}
 	res, err := alias.Finish(&query, direct, nil)

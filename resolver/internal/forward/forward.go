@@ -107,7 +107,7 @@ func (s *Source) Describe() (kind, name string) { return "cluster", s.cfg.Name }
 // Traits describes the cluster's names.
 func (s *Source) Traits() source.Traits {
 	return source.Traits{
-		Local: true, Consul: s.cfg.Consul, ShortNames: s.cfg.ShortNames, Renamed: s.cfg.Domain != "",
+		Local: true, Consul: s.cfg.Consul, ShortNames: s.cfg.ShortNames, Domain: s.cfg.Domain,
 		ServiceDomain: s.cfg.Consul && strings.HasPrefix(s.cfg.Domain, "service."),
 	}
 }

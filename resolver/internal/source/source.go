@@ -34,8 +34,9 @@ type Traits struct {
 	Consul bool
 	// ShortNames means that web.<zone> stands for web.service.<zone>.
 	ShortNames bool
-	// Renamed means that the servers know the zone by another name.
-	Renamed bool
+	// Domain is the name by which the servers know the zone. It is empty if they
+	// use the zone's own.
+	Domain string
 	// ServiceDomain means that the domain is one such as service.consul, so that
 	// web.<zone> is the whole name of a service.
 	ServiceDomain bool
