@@ -107,6 +107,21 @@ func TestAskerFollowsAPeersAliasThroughItsOwnGroup(t *testing.T) {
 	w.await(twice, aliased(north.ip, "inner.service."+failoverZone, "north.service."+north.zone))
 }
 
+// Consul answers AAAA for this service with the alias. East leaves its target to
+// the asker, which must not take the missing target for a missing service.
+func TestPeersDeadAliasDoesNotHideTheServicesOtherInstances(t *testing.T) {
+	t.Parallel()
+	_, clusters := newClusters(t, "east", "west")
+	east, west := clusters[0], clusters[1]
+	name := east.addAlias("db", "missing.service."+west.zone)
+	east.consul.Register(sample.Instance{Service: "db", Node: "n2", NodeAddress: "10.1.0.7", Port: 80})
+	w := link(east, west)[1]
+	for _, name := range []string{name, "db.service." + failoverZone} {
+		w.await(name, "10.1.0.7")
+		w.Await(gives(w.Addr, name, dns.TypeAAAA, nodata))
+	}
+}
+
 func TestAliasLoopAcrossALinkIsNamedAsALoop(t *testing.T) {
 	t.Parallel()
 	_, east, west, north := threeClusters(t)

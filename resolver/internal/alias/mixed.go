@@ -14,7 +14,7 @@ import (
 // The name then exists, whatever becomes of the alias. It must not get NXDOMAIN,
 // because musl would throw away the other family's addresses.
 func IsMixed(q *route.Query, lifetime *source.Lifetime) (bool, error) {
-	if !q.Route.Local || !q.Route.Consul || q.Type != dns.TypeA && q.Type != dns.TypeAAAA {
+	if !q.Route.Consul || q.Type != dns.TypeA && q.Type != dns.TypeAAAA {
 		return false, nil
 	}
 	other := q.WaitDirect(q.Name, source.OtherFamily(q.Type))
