@@ -47,6 +47,7 @@ type Resolver struct {
 	clusters       map[string]*cluster // by name
 	aliasResolvers *cluster            // nil if there are none
 	heard          remote.Routes
+	hasLearned     bool // Learn has been called
 	views          *views
 	hostLookups    *fetch.Queue
 	unknownMembers map[string]bool // those that have been logged
@@ -103,6 +104,7 @@ func (r *Resolver) Learn(routes remote.Routes) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.heard = routes
+	r.hasLearned = true
 	r.peers.update(routes.Learned)
 	r.rebuild(false)
 }

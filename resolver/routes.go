@@ -53,6 +53,9 @@ func (r *Resolver) rebuild(reconfigured bool) {
 
 // logUnknownMembers warns once of each group member that nobody has.
 func (r *Resolver) logUnknownMembers() {
+	if federates := r.cfg.Announced != nil; federates && !r.hasLearned {
+		return // Federation has yet to say whether there are peers to wait for.
+	}
 	unknown := map[string]bool{}
 	for _, zone := range r.current.Load().table.Unreachable() {
 		// A peer that comes and goes must not repeat the warning.

@@ -161,6 +161,26 @@ func TestAListedMemberThatIsNotHeardYetIsNotDenied(t *testing.T) {
 	e.awaitAll(north)
 	v.stop()
 	e.awaitSeries("zoneferry_zone_unreachable", false)
+	if log := e.Log(); strings.Contains(log, misspeltMember) {
+		t.Errorf("a member that is spelt right was warned of:\n%s", log)
+	}
+}
+
+const misspeltMember = "check its spelling"
+
+func TestAMisspeltMemberIsLoggedOnceThePeersAreHeard(t *testing.T) {
+	t.Parallel()
+	_, clusters := newClusters(t, "east", "north")
+	east, north := clusters[0], clusters[1]
+	north.serve()
+	config := fmt.Sprintf(clusterConfig, east.name, east.zone, east.consul.DNS, east.consul.HTTP,
+		east.advertise, east.advertise, north.advertise, east.pki)
+	config += fmt.Sprintf("groups: [{zone: %s, members: [%s, nroth.%[1]s]}]", failoverZone, north.zone)
+	e := &replica{rig.Serve(t, config), east, east.advertise}
+	e.awaitLog("member=nroth."+failoverZone, 1)
+	if log := e.Log(); strings.Count(log, misspeltMember) != 1 {
+		t.Errorf("want a warning of the misspelt member alone:\n%s", log)
+	}
 }
 
 func TestAWithdrawnZoneIsNotLost(t *testing.T) {
