@@ -68,14 +68,20 @@ func TestGetaddrinfoResolvesACloudBalancerWithAliasResolvers(t *testing.T) {
 }
 
 // Consul answers AAAA for this service with the alias, and musl gives up if either
-// family gets NXDOMAIN.
+// family gets NXDOMAIN or SERVFAIL.
 func TestDeadAliasDoesNotHideTheServicesOtherInstances(t *testing.T) {
 	t.Parallel()
 	rig.Isolated(t, func(t *testing.T) {
 		consul := rig.StartConsul(t)
-		consul.Register(aliasTo("db", "missing.service.consul"), sample.Instance{Service: "db", Node: "own", NodeAddress: "10.1.0.7", Port: 80})
-		resolveThrough(t, rig.Serve(t, oneCluster(consul.DNS)), podResolvConf)
-		wantFromEachLibc(t, "db.service.consul.local", "10.1.0.7")
+		aliases := map[string]string{"missing": "gone.service.consul", "failing": balancerName}
+		for service, host := range aliases {
+			consul.Register(aliasTo(service, host), sample.Instance{Service: service, Node: "own", NodeAddress: "10.1.0.7", Port: 80})
+		}
+		closedPort := rig.Addr(t)
+		resolveThrough(t, rig.Serve(t, oneCluster(consul.DNS)+fmt.Sprintf("alias_resolvers: [%q]", closedPort)), podResolvConf)
+		for service := range aliases {
+			wantFromEachLibc(t, service+".service.consul.local", "10.1.0.7")
+		}
 	})
 }
 

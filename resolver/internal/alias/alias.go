@@ -20,15 +20,15 @@ import (
 // not nil, it is applied to the source's own records where they are the ones given.
 func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
 	res, err := finish(q, direct, edit)
-	leadsNowhere := err == nil && res.Rcode == dns.RcodeNameError && direct.Entry.Rcode == dns.RcodeSuccess
-	if !leadsNowhere {
+	switch {
+	case direct.Entry.Rcode != dns.RcodeSuccess:
 		return res, err
+	case err != nil:
+		return afterFailedAlias(q, err)
+	case res.Rcode == dns.RcodeNameError:
+		return afterMissingTarget(q, res)
 	}
-	mixed, err := IsMixed(q, &res.Lifetime)
-	if mixed {
-		res.Records = source.Own(q.Zone).Records
-	}
-	return res, err
+	return res, nil
 }
 
 func finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
