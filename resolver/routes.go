@@ -22,7 +22,7 @@ func (r *Resolver) rebuild(reconfigured bool) {
 		// A zone that is configured by name wins over a reverse range, and
 		// both win over a peer's zone.
 		Specs:   slices.Concat(r.clusterSpecs(), r.reverseSpecs(), r.translatedReverseSpecs(), r.peers.specs),
-		Unheard: r.heard.Unheard, Accept: r.heard.Accept,
+		Unheard: r.heard.Unheard, Accept: r.heard.Accept, Denials: r.heard.Denials,
 		Nameservers: cfg.Nameservers, ExportNameservers: cfg.ExportNameservers,
 		Networks: r.views.rules.Networks, Translations: cfg.Translate,
 		Hosts: route.Spec{Zone: ".", Source: lookuphost.Source{}, Origin: r.hostLookups, Queue: r.hostLookups},

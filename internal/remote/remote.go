@@ -33,6 +33,14 @@ type Routes struct {
 	// is known of that has not said yet what it serves.
 	Unheard bool
 	Accept  []string
+	// Denials is the peers that federation.deny cuts off, whichever side lists the other.
+	Denials []Denial
+}
+
+// Denial is a peer that is cut off on purpose.
+type Denial struct {
+	Names  []string // those in its certificate; its zones lie at or below them
+	Reason string   // as a clause
 }
 
 // Route is a learned zone.

@@ -72,6 +72,7 @@ const (
 	ZoneLost    = "lost"    // its peer is down, or a linked peer has lost it
 	ZoneUnheard = "unheard" // a peer that may have it has not been heard yet
 	ZoneUnknown = "unknown" // a group lists it, and nobody is known to have it
+	ZoneDenied  = "denied"  // a group lists it, and federation.deny cuts off its peer
 )
 
 // UnreachableZone is a zone that is expected, but cannot be reached.

@@ -96,6 +96,35 @@ func TestADeniedPeerIsCutOffBothWaysUntilItIsTakenOffTheList(t *testing.T) {
 	}
 }
 
+func TestADeniedMemberIsNotTakenForAMisspeltOne(t *testing.T) {
+	t.Parallel()
+	_, clusters := newClusters(t, "east", "west")
+	east, west := clusters[0], clusters[1]
+	serve := func(c, other *cluster) *replica {
+		config := fmt.Sprintf(clusterConfig, c.name, c.zone, c.consul.DNS, c.consul.HTTP, c.advertise, c.advertise, other.advertise, c.pki)
+		config += fmt.Sprintf("groups: [{zone: %s, members: [%s, %s]}]\n", failoverZone, east.zone, west.zone)
+		return &replica{rig.Serve(t, config), c, c.advertise}
+	}
+	e, w := serve(east, west), serve(west, east)
+	e.awaitAll(west)
+	w.awaitAll(east)
+
+	e.deny(west.zone)
+	e.awaitReason(west.webName(), dns.RcodeServerFailure, "is listed in our federation.deny")
+	w.awaitReason(east.webName(), dns.RcodeServerFailure, "lists our certificate in its federation.deny")
+	w.await(east.groupName(), nxdomain)
+	for _, r := range []*replica{e, w} {
+		r.awaitSeries(`cause="denied"`, true)
+		if log := r.Log(); strings.Contains(log, misspeltMember) {
+			t.Errorf("%s blames the spelling:\n%s", r.name, log)
+		}
+	}
+
+	e.deny()
+	w.awaitAll(east)
+	w.awaitSeries("zoneferry_zone_unreachable", false)
+}
+
 func TestAPeerThatWasAwayLearnsThatItIsDenied(t *testing.T) {
 	t.Parallel()
 	for name, binary := range map[string]string{"current": rig.Binary(t), "released": rig.ReleasedBinary(t)} {

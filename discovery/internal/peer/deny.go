@@ -14,6 +14,7 @@ import (
 	"github.com/zoneferry/zoneferry/internal/backoff"
 	"github.com/zoneferry/zoneferry/internal/certs"
 	"github.com/zoneferry/zoneferry/internal/dnsname"
+	"github.com/zoneferry/zoneferry/internal/remote"
 	peerv1 "github.com/zoneferry/zoneferry/proto/zoneferry/peer/v1"
 )
 
@@ -152,8 +153,23 @@ func (p *peer) hearDenial(grant certs.Grant) {
 		}
 	}
 	p.dropSnapshot(grant)
+	p.deniesUs = true
 	p.setState(linkLost)
 	f.changed()
+}
+
+// denial says why the peer is cut off, if it is. The caller holds mu.
+func (p *peer) denial() (denial remote.Denial, denied bool) {
+	switch {
+	case p.state() == linkDenied:
+		denial.Reason = "peer " + p.Name() + " is listed in our federation.deny"
+	case p.deniesUs:
+		denial.Reason = "peer " + p.Name() + " lists our certificate in its federation.deny"
+	default:
+		return remote.Denial{}, false
+	}
+	denial.Names = p.grant.Zones
+	return denial, true
 }
 
 // dropSnapshot forgets the peer's zones, introductions and reports of lost zones.

@@ -72,6 +72,7 @@ type peer struct {
 
 	// These come from the peer's last snapshot.
 	self       bool // the address leads to our own cluster
+	deniesUs   bool
 	advertise  string
 	replicaID  uint64
 	reported   map[string]bool // the zones that it reports as lost
@@ -183,6 +184,7 @@ func (p *peer) applySnapshot(snapshot *peerv1.Snapshot, v verified, s *session) 
 	zonesChanged := !slices.Equal(claims, p.claims) || !slices.Equal(v.grant.Zones, p.grant.Zones)
 	identityChanged := p.self != self || p.advertise != snapshot.GetAdvertise()
 	p.self = self
+	p.deniesUs = false
 	p.advertise = snapshot.GetAdvertise()
 	p.grant = v.grant
 	p.claims = claims

@@ -61,6 +61,9 @@ func (f *Federation) routes() remote.Routes {
 	offers := map[string][]offer{}
 	for _, p := range slices.SortedFunc(maps.Values(f.peers), nearestFirst) {
 		routes.Unheard = routes.Unheard || p.state() == linkAwaited
+		if denial, denied := p.denial(); denied {
+			routes.Denials = append(routes.Denials, denial)
+		}
 		for _, zone := range p.zones {
 			if offers[zone.Name] == nil {
 				names = append(names, zone.Name)

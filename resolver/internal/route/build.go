@@ -6,6 +6,7 @@ import (
 
 	"github.com/zoneferry/zoneferry/internal/dnsname"
 	"github.com/zoneferry/zoneferry/internal/lease"
+	"github.com/zoneferry/zoneferry/internal/remote"
 	"github.com/zoneferry/zoneferry/internal/rules"
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
 	"github.com/zoneferry/zoneferry/resolver/internal/stats"
@@ -30,6 +31,8 @@ type Plan struct {
 	// would lie under the Accept suffixes.
 	Unheard bool
 	Accept  []string
+	// Denials explain why a group's member may be missing.
+	Denials []remote.Denial
 }
 
 // Builder makes each table from the one before it. It is not safe for

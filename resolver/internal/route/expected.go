@@ -67,15 +67,25 @@ func unknownMembers(plan Plan) []Expected {
 			if strings.HasPrefix(zone, "*.") {
 				continue
 			}
-			e := Expected{Zone: zone, Cause: report.ZoneUnknown, Reason: "the group " + group.Zone + " lists it, but no cluster or peer has it"}
-			if plan.Unheard {
-				e.Cause = report.ZoneUnheard
-				e.Reason = "the group " + group.Zone + " lists it, and a known peer has not been heard from yet"
-			}
-			members = append(members, e)
+			cause, clause := plan.whyMissing(zone)
+			members = append(members, Expected{Zone: zone, Cause: cause, Reason: "the group " + group.Zone + " lists it, " + clause})
 		}
 	}
 	return members
+}
+
+// whyMissing returns the cause for a listed member that has no route, and the end
+// of a sentence that says it.
+func (plan *Plan) whyMissing(zone string) (cause, clause string) {
+	for _, denial := range plan.Denials {
+		if slices.ContainsFunc(denial.Names, func(name string) bool { return dnsname.Within(zone, name) }) {
+			return report.ZoneDenied, "but " + denial.Reason
+		}
+	}
+	if plan.Unheard {
+		return report.ZoneUnheard, "and a known peer has not been heard from yet"
+	}
+	return report.ZoneUnknown, "but no cluster or peer has it"
 }
 
 // isGroupName reports whether a zone is a group's own, or would take names such

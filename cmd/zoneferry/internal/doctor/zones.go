@@ -39,6 +39,9 @@ func (e *exam) checkUnreachableZones(status *report.Status) {
 		switch {
 		case zone.Cause != report.ZoneLost && warnsOfMember(status.Warnings, name):
 			// checkWarnings reports it, with a more exact cause.
+		case zone.Cause == report.ZoneDenied:
+			e.add(failed(peerUnreachable, "The running gateway cannot reach the zone %s: %s.", name, reason).
+				fix("If the cluster is meant to be shut out, take its zone out of the group. Otherwise take it off the deny list."))
 		case zone.Cause != report.ZoneUnknown:
 			e.add(failed(peerUnreachable, "The running gateway cannot reach the zone %s: %s.", name, reason).fix(lostZoneFix))
 		default:
