@@ -8,6 +8,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/internal/rig"
+	"github.com/zoneferry/zoneferry/internal/sample"
 )
 
 const translations = `translate:
@@ -109,4 +110,21 @@ func TestServiceBindingHintsAreTranslatedOrWithheld(t *testing.T) {
 		row{"web", dns.TypeHTTPS, `1 . ipv4hint="172.26.0.1"`},
 		row{"db", dns.TypeSVCB, `1 . mandatory="port" port="5432"`},
 	)
+}
+
+// Consul answers AAAA for these services with the alias, whose target is missing.
+// Both families must agree on whether a service exists.
+func TestDeadAliasBesideAWithheldAddressIsWithheldToo(t *testing.T) {
+	t.Parallel()
+	consul := rig.StartConsul(t)
+	for service, address := range map[string]string{"overlapping": "100.96.0.7", "routable": "172.26.0.7"} {
+		consul.Register(
+			instance(service, node, "missing.service.north.fleet.internal"),
+			sample.Instance{Service: service, Node: service, NodeAddress: address, Port: 80})
+	}
+	f := startFleet(t, eastCluster(consul.DNS, consul.HTTP))
+	north := f.join(peer{name: "north", cluster: ", networks: [100.96.0.0/11]", records: []string{"db.north.fleet.internal. 0 A 100.96.0.1"}})
+	expect(t, north.Addr, ".service."+eastZone,
+		row{"overlapping", dns.TypeA, filtered}, row{"overlapping", dns.TypeAAAA, filtered},
+		row{"routable", dns.TypeA, "172.26.0.7"}, row{"routable", dns.TypeAAAA, nodata})
 }

@@ -19,36 +19,34 @@ import (
 // Finish returns the whole answer to q, given its source's own answer. If edit is
 // not nil, it is applied to the source's own records where they are the ones given.
 func Finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
-	res, err := finish(q, direct, edit)
-	switch {
-	case direct.Entry.Rcode != dns.RcodeSuccess:
-		return res, err
-	case err != nil:
-		return afterFailedAlias(q, err)
-	case res.Rcode == dns.RcodeNameError:
-		return afterMissingTarget(q, res)
-	}
-	return res, nil
-}
-
-func finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (source.Result, error) {
 	res, err := direct.Result(q.Now())
 	if err != nil {
 		return source.Result{}, err
 	}
 	res.Stamps = append(res.Stamps, q.Route.Table.Stamp())
-	ownLinks := len(res.Chain)
 	links, next := nextStep(q, &res, direct.Entry.Captured)
 	if next == nil {
+		needsGlue := direct.Entry.Unfinished && len(res.Chain) == 0
 		if edit != nil {
 			edit(&res)
 		}
-		if direct.Entry.Unfinished && ownLinks == 0 {
+		if needsGlue {
 			addGlue(q, &res)
 		}
 		return res, nil
 	}
 
+	isCaptured := direct.Entry.Captured && links == len(res.Chain)
+	res, err = finishChain(q, res, links, next, isCaptured)
+	isDead := err != nil || res.Rcode == dns.RcodeNameError
+	if isDead && direct.Entry.Rcode == dns.RcodeSuccess {
+		return afterDeadAlias(q, res, err, edit)
+	}
+	return res, err
+}
+
+// finishChain keeps the first links CNAMEs of res, and asks next for the rest.
+func finishChain(q *route.Query, res source.Result, links int, next *route.Route, isCaptured bool) (source.Result, error) {
 	source.CutChain(&res.Records, links)
 	if !q.View.MayFollow(next) {
 		q.Trace.Add(report.StepRoute, "leaving a CNAME into zone %s to the asker", next.Zone)
@@ -65,7 +63,7 @@ func finish(q *route.Query, direct fetch.Answer, edit func(*source.Result)) (sou
 		hide(q, &res) // A hidden target looks like a missing one.
 		return res, nil
 	}
-	dropMisleadingCNAMEs(q, &res, direct.Entry.Captured && links == ownLinks, links-1)
+	dropMisleadingCNAMEs(q, &res, isCaptured, links-1)
 	return res, nil
 }
 

@@ -1,6 +1,8 @@
 package alias
 
 import (
+	"cmp"
+
 	"github.com/miekg/dns"
 
 	"github.com/zoneferry/zoneferry/resolver/internal/fetch"
@@ -27,24 +29,23 @@ func IsMixed(q *route.Query, lifetime *source.Lifetime) (bool, error) {
 	return len(records.Set) > 0 && len(records.Chain) == 0 && !other.Entry.AliasDropped, nil
 }
 
-// afterMissingTarget turns the NXDOMAIN of an alias into NODATA, if the service is mixed.
-func afterMissingTarget(q *route.Query, res source.Result) (source.Result, error) {
+// afterDeadAlias returns the answer for an alias that gave a failure, or else the
+// NXDOMAIN in res. A mixed service gets NODATA instead. That goes through edit,
+// which may find that the other family's addresses are withheld.
+func afterDeadAlias(q *route.Query, res source.Result, failure error, edit func(*source.Result)) (source.Result, error) {
 	mixed, err := IsMixed(q, &res.Lifetime)
-	if mixed {
-		res.Records = source.Own(q.Zone).Records
+	if !mixed {
+		return res, cmp.Or(failure, err)
 	}
-	return res, err
-}
-
-// afterFailedAlias turns the failure of an alias into NODATA, if the service is
-// mixed. That answer is marked as partial, and is kept only briefly.
-func afterFailedAlias(q *route.Query, failure error) (source.Result, error) {
-	res := source.Result{Records: source.Own(q.Zone).Records}
-	if mixed, _ := IsMixed(q, &res.Lifetime); !mixed { // If that cannot be known either, the first failure says more.
-		return source.Result{}, failure
+	res.Records = source.Own(q.Zone).Records
+	if failure != nil {
+		// The alias may have addresses, so this answer is partial and is kept only briefly.
+		res.Note = source.NoteHostMissing
+		res.Brief = true
+		res.KeepAtMost(fetch.KeepFailure)
 	}
-	res.Note = source.NoteHostMissing
-	res.Brief = true
-	res.KeepAtMost(fetch.KeepFailure)
+	if edit != nil {
+		edit(&res)
+	}
 	return res, nil
 }
