@@ -73,6 +73,9 @@ func doctorArgs(r rendering) (args []string) {
 	return args
 }
 
+// needsToken is a service that Consul shows only to a caller with the gateway's token.
+const needsToken = "needs-token"
+
 // startSecuredConsul runs Consul as its chart does with TLS and managed ACLs, so
 // only within rig.Isolated. It returns the files of the CA and of a token to read with.
 func startSecuredConsul(t *testing.T) (consul *rig.Consul, caFile, tokenFile string) {
@@ -96,10 +99,11 @@ func startSecuredConsul(t *testing.T) (consul *rig.Consul, caFile, tokenFile str
 	consul.Await(func() error {
 		return rig.GetJSON("http://"+consul.HTTP+"/v1/acl/token/"+anonymous+"?token="+management, new(any))
 	})
-	policies := []map[string]string{{"Name": "read"}}
-	consul.Put("/v1/acl/policy", map[string]string{"Name": "read", "Rules": `service_prefix "" {policy="read"} node_prefix "" {policy="read"}`})
-	consul.Put("/v1/acl/token", map[string]any{"SecretID": reader, "Policies": policies})
-	consul.Put("/v1/acl/token/"+anonymous, map[string]any{"Policies": policies})
+	const readAll = `service_prefix "" {policy="read"} node_prefix "" {policy="read"}`
+	consul.Put("/v1/acl/policy", map[string]string{"Name": "read", "Rules": readAll})
+	consul.Put("/v1/acl/policy", map[string]string{"Name": "dns", "Rules": readAll + ` service "` + needsToken + `" {policy="deny"}`})
+	consul.Put("/v1/acl/token", map[string]any{"SecretID": reader, "Policies": []map[string]string{{"Name": "read"}}})
+	consul.Put("/v1/acl/token/"+anonymous, map[string]any{"Policies": []map[string]string{{"Name": "dns"}}})
 	consul.Await(rig.Resolves("127.0.0.1:8600", "consul.service.consul"))
 	return consul, caFile, rig.File(t, "token", reader)
 }
@@ -130,6 +134,7 @@ func TestTheTLSAndACLValuesResolveThroughConsulAndPassTheHelmTest(t *testing.T) 
 		fakeServices(t)
 		consul, caFile, tokenFile := startSecuredConsul(t)
 		consul.Register(rig.Instances("web", 2)...)
+		consul.Register(rig.Instances(needsToken, 1)...)
 		for name, flags := range map[string]string{"the DNS Service": "", "no DNS Service": ",consul.dnsService=none"} {
 			t.Run(name, func(t *testing.T) {
 				r := render(t, besideConsul+withTLS+withToken+",drainSeconds=0"+flags)
@@ -146,6 +151,9 @@ func TestTheTLSAndACLValuesResolveThroughConsulAndPassTheHelmTest(t *testing.T) 
 				reply := rig.Ask(t, rig.TCP, portAddress(r, "dns-tcp"), "web.service.consul.", dns.TypeA)
 				expect(t, "addresses", len(reply.Answer), 2)
 				gateway.Await(apiIsUp(portAddress(r, "admin")))
+				if listing := rig.Output(t, rig.Binary(t), "services", "--admin", portAddress(r, "admin")); !strings.Contains(listing, needsToken) {
+					t.Errorf("the gateway does not send its token, since it cannot list %s:\n%s", needsToken, listing)
+				}
 
 				log := rig.Output(t, rig.Binary(t), doctorArgs(r)...)
 				if !strings.Contains(log, "answers consul.service.consul over UDP and TCP") {
